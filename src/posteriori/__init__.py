@@ -1,0 +1,1 @@
+"""Fast, exactly explained generative classifiers."""

@@ -1,0 +1,9 @@
+"""Sizes past which input is refused. ``docs/files.md`` lists them for users."""
+
+CLASSES = 10_000
+CATEGORIES = 5_000_000
+VOCABULARY = 20_000_000
+COVARIANCE_CELLS = 200_000_000
+EXPLANATION_CELLS = 500_000_000
+LINE_BYTES = 16 * 2**20
+MODEL_BYTES = 4 * 2**30
