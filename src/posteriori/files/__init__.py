@@ -1,0 +1,7 @@
+"""Reading tables from files as people save them, and writing results back."""
+
+from posteriori.files.options import ReadOptions, find_column
+from posteriori.files.reader import Chunk, Files
+from posteriori.files.writing import write_table
+
+__all__ = ["Chunk", "Files", "ReadOptions", "find_column", "write_table"]

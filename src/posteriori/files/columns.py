@@ -1,0 +1,178 @@
+"""The columns of one file: their kinds, how they spell their values, and reading them as a given kind."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from posteriori.files import cells, dates, numbers, source
+from posteriori.files.inference import infer_kind
+from posteriori.files.options import ReadOptions
+from posteriori.files.source import Batch, Request, Source
+from posteriori.runtime.errors import DataError
+from posteriori.runtime.kinds import Kind
+
+_SAMPLE_ROWS = 10_000
+_TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
+_FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
+_AMBIGUOUS_NUMBER = "could have a decimal mark or a thousands separator. Name the mark with --decimal"
+_AMBIGUOUS_DATE = "could have the day or the month first. Say which with --day-first or --month-first"
+_UNREADABLE = {
+    Kind.NUMBER: "is not a number. Correct or empty the cell, name the --decimal mark, "
+    "or read the column as categories",
+    Kind.BOOLEAN: "is neither true nor false. Correct or empty the cell",
+    Kind.DATE: "is not a date like the others. Correct or empty the cell",
+}
+
+
+class Columns:
+    """Reads ``part`` of a file, by default all of it, with the conventions of the whole."""
+
+    def __init__(self, file: Source, options: ReadOptions, part: Source | None = None) -> None:
+        self.file, self.options, self._part = file, options, part or file
+        self._conventions: dict[tuple[str, Kind], Any] = {}
+
+    def kinds(self, names: Sequence[str]) -> dict[str, Kind | None]:
+        """The kind of each column, or ``None`` for one that holds nothing but marks for missing."""
+        kinds: dict[str, Kind | None] = {name: self.file.declared.get(name, Kind.BLANK) for name in names}
+        pending = [name for name in names if name not in self.file.declared]
+        for table in self._scan(pending):
+            for name in pending:
+                kinds[name] = self._kind(table[name], kinds[name])
+            pending = [name for name in pending if kinds[name] in (Kind.BLANK, None)]
+            if not pending:
+                break
+        return kinds
+
+    def _kind(self, column: pa.ChunkedArray, so_far: Kind | None) -> Kind | None:
+        if cells.kind_of(column.type) is not Kind.STRING:
+            return cells.kind_of(column.type)
+        if len(values := self._values(column)):
+            return infer_kind(values[:_SAMPLE_ROWS])
+        return None if cells.count(cells.trimmed(column, self.file.blank_marks)) else so_far
+
+    @cached_property
+    def _sample(self) -> list[pa.Table]:
+        first = next(self.file.batches(Request(self.file.names, source.SAMPLE_BYTES)), None)
+        return [first.table[:_SAMPLE_ROWS]] if first else []
+
+    def forget_sample(self) -> None:
+        """Keep memory flat however many files there are."""
+        self.__dict__.pop("_sample", None)
+
+    def _scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
+        """The sample and then, for a caller that still has no answer, the whole file."""
+        if names:
+            yield from self._sample
+            yield from (batch.table for batch in self.file.batches(Request(tuple(names), source.CHUNK_BYTES)))
+
+    def _values(self, column: pa.ChunkedArray) -> pa.Array:
+        """The cells that spell something."""
+        if cells.kind_of(column.type) is not Kind.STRING:
+            return pa.array([], pa.string())
+        text = cells.plain(column).cast(pa.string())
+        return cells.trimmed(text, (*self.file.blank_marks, *cells.MISSING_MARKS)).drop_null()
+
+    def _settle(self, kinds: Mapping[str, Kind]) -> None:
+        """Work out the decimal mark or the order of day and month for each column that needs one."""
+        for name, kind in kinds.items():
+            if kind in (Kind.NUMBER, Kind.DATE) and (name, kind) not in self._conventions:
+                self._conventions[name, kind] = self._convention(name, kind)
+
+    def _convention(self, name: str, kind: Kind) -> Any:
+        given = self.options.decimal if kind is Kind.NUMBER else self.options.day_first
+        if given is not None or (self.file.exact_text and self.file.declared[name] is not Kind.STRING):
+            return given
+        shown_by = numbers.decimal_mark if kind is Kind.NUMBER else dates.day_first
+        doubtful = False
+        for table in self._scan([name]):
+            values = self._values(table[name]).unique()
+            if (shown := shown_by(values)) is not None:
+                return shown
+            if kind is Kind.NUMBER and self._usual_decimal:
+                return self._usual_decimal
+            doubtful = doubtful or not len(values) or self._ambiguous(values, kind).true_count > 0
+            if not doubtful:
+                break
+        return None
+
+    @cached_property
+    def _usual_decimal(self) -> str | None:
+        """The decimal mark of the whole file, if its columns agree on one."""
+        columns = (column for table in self._sample for column in table.columns)
+        marks = {numbers.decimal_mark(self._values(column).unique()) for column in columns} - {None}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _ambiguous(self, text: pa.Array, kind: Kind) -> pa.Array:
+        if kind is Kind.NUMBER:
+            return numbers.ambiguous(text, self.file.points_may_group)
+        return pc.not_equal(dates.read(text, True), dates.read(text, False))
+
+    def read(self, kinds: Mapping[str, Kind], as_written: Sequence[str]) -> Iterator[tuple[Batch, pa.Table]]:
+        """Yield batches of typed columns, each with the columns that were wanted as written."""
+        self._settle(kinds)
+        self.forget_sample()
+        marks = {
+            name: self._conventions[name, kind] or (None if self.file.points_may_group else ".")
+            for name, kind in kinds.items()
+            if kind is Kind.NUMBER and name not in as_written
+        }
+        decimal = "," if "," in marks.values() else "."
+        plain_numbers = {name for name, mark in marks.items() if mark == decimal}
+        # With no column asked for, one must still be read to count the rows.
+        names = list(dict.fromkeys([*kinds, *as_written])) or self.file.names[:1]
+        for batch in self._part.batches(Request(names, source.CHUNK_BYTES, plain_numbers, decimal)):
+            typed = {name: self._typed(batch, name, kind) for name, kind in kinds.items()}
+            kept = {name: cells.plain(batch.table[name]) for name in as_written}
+            no_columns = batch.table.select([])
+            table, written = (pa.table(columns) if columns else no_columns for columns in (typed, kept))
+            yield batch._replace(table=table), written
+
+    def _typed(self, batch: Batch, name: str, kind: Kind) -> pa.Array | pa.ChunkedArray:
+        column = batch.table[name]
+        stored = cells.kind_of(column.type)
+        if kind is Kind.BLANK:
+            return pa.nulls(len(column))
+        if kind is Kind.OTHER or (kind is stored is Kind.STRING and self.file.exact_text):
+            return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+        if kind is stored is not Kind.STRING or (kind, stored) == (Kind.NUMBER, Kind.BOOLEAN):
+            column = cells.plain(column)
+            exact = kind is stored and not pa.types.is_decimal(column.type)
+            return column if exact else column.cast(pa.float64())
+        if stored is Kind.OTHER:
+            raise DataError(f"{self.file.origin.name}: column {name!r} holds {column.type}, not a {kind}.")
+        if stored is not Kind.STRING or pa.types.is_string_view(column.type):
+            column = cells.plain(column).cast(pa.string())
+        text = cells.trimmed(column, self.file.blank_marks)
+        if kind is Kind.STRING:
+            return text
+        return self._parsed(text.dictionary_encode(), name, kind, batch.place)
+
+    def _parsed(
+        self, text: pa.DictionaryArray, name: str, kind: Kind, place: Callable[[int], str]
+    ) -> pa.Array:
+        spelled = cells.without(text.dictionary, cells.MISSING_MARKS)
+
+        def refuse(wrong: pa.Array, problem: str) -> None:
+            row = pc.index(wrong.take(text.indices), True).as_py() if wrong.true_count else -1
+            if row >= 0:
+                raise DataError(f"{place(row)}, column {name!r}: {text[row].as_py()[:60]!r} {problem}.")
+
+        if kind is Kind.BOOLEAN:
+            values = pc.less(pc.index_in(pc.ascii_lower(spelled), pa.array(_TRUE + _FALSE)), len(_TRUE))
+        else:
+            reader: Callable[[Any], pa.Array] = partial(
+                numbers.read if kind is Kind.NUMBER else dates.read, spelled
+            )
+            if (convention := self._conventions[name, kind]) is not None:
+                values = reader(convention)
+            elif kind is Kind.NUMBER:
+                refuse(self._ambiguous(spelled, kind), _AMBIGUOUS_NUMBER)
+                values = reader(".")
+            else:
+                refuse(self._ambiguous(spelled, kind), _AMBIGUOUS_DATE)
+                values = pc.coalesce(reader(True), reader(False))
+        refuse(pc.and_(spelled.is_valid(), values.is_null()), _UNREADABLE[kind])
+        return values.take(text.indices)

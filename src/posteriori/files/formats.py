@@ -1,0 +1,37 @@
+"""Telling a file's format. Content decides, since pipes have no name and suffixes mislead."""
+
+import re
+
+from posteriori.files import source
+from posteriori.files.delimited import Delimited
+from posteriori.files.jsonl import JsonLines
+from posteriori.files.options import ReadOptions
+from posteriori.files.origin import Origin
+from posteriori.files.tab import Tab, has_tab_header
+from posteriori.runtime.errors import DataError
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+
+
+def open_source(origin: Origin, options: ReadOptions) -> source.Source:
+    magic = origin.head(5)
+    if magic == b"PAR1\x15":
+        from posteriori.files.parquet import Parquet
+
+        return Parquet(origin)
+    if magic.startswith(_WORKBOOKS):
+        from posteriori.files.workbook import Workbook
+
+        return Workbook(origin, options.sheet)
+    encoding = origin.encoding(options.encoding)
+    head = origin.head(source.SAMPLE_BYTES, encoding)
+    if json := _JSON.match(head):
+        if json[1]:
+            raise DataError(
+                f"{origin.name} is one JSON list. Save it as JSON Lines, with an object on each line."
+            )
+        return JsonLines(origin, encoding)
+    if has_tab_header(head, named_tab=bool(re.search(r"\.tab(\.gz|\.zst)?$", origin.name.lower()))):
+        return Tab(origin, encoding, "\t")
+    return Delimited(origin, encoding, options.separator)

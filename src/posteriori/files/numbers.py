@@ -1,0 +1,66 @@
+"""Numbers as people write them: with either decimal mark, grouped digits, a currency or a percent sign."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from posteriori.files.cells import count, matching
+
+_SPACES = " \u00a0\u2009\u202f"
+_CURRENCY = f"[{_SPACES}]?[$€£¥₹][{_SPACES}]?"
+_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_EXACT_WHOLE_NUMBERS = 2**53
+
+
+def _pattern(decimal: str) -> str:
+    group = f"[{',' if decimal == '.' else '.'}'’{_SPACES}]"
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else ""
+    digits = rf"(?:\d+|{grouped}{lakhs})(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return rf"[-+]?(?:(?:{digits})(?:[eE][-+]?\d+)?|(?i:inf|infinity))"
+
+
+def _bare(text: pa.Array) -> pa.Array:
+    """Drop what stands around the digits and the sign."""
+    text = pc.replace_substring(text, "−", "-")
+    return pc.replace_substring_regex(text, f"^([-+]?){_CURRENCY}|(?:{_CURRENCY}|[{_SPACES}]?%)$", r"\1")
+
+
+def read(text: pa.Array, decimal: str) -> pa.Array:
+    """The numbers that cells spell with this decimal mark, and null for the other cells."""
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64())
+    digits = matching(_bare(text), _pattern(decimal))
+    digits = pc.replace_substring_regex(digits, f"[^-+0-9A-Za-z{decimal}]", "")
+    values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
+    return pc.if_else(pc.ends_with(text, "%"), pc.divide(values, 100.0), values)
+
+
+def ambiguous(text: pa.Array, points_may_group: bool) -> pa.Array:
+    """Which cells are a thousand times larger with one decimal mark than with the other."""
+    either = pc.match_substring_regex(_bare(text), f"^{_EITHER_WAY}$")
+    return either if points_may_group else pc.and_(either, pc.match_substring(text, ","))
+
+
+def decimal_mark(text: pa.Array) -> str | None:
+    """The decimal mark that these cells show, if they are mostly numbers and show one."""
+    with suppress(pa.ArrowInvalid):
+        text.cast(pa.float64())
+        points = pc.match_substring(text, ".").true_count
+        return "." if points and points > count(matching(text, _EITHER_WAY)) else None
+    with_point, with_comma = count(read(text, ".")), count(read(text, ","))
+    if with_point == with_comma or 2 * max(with_point, with_comma) <= count(text):
+        return None
+    return "." if with_point > with_comma else ","
+
+
+def are_codes(text: pa.Array) -> bool:
+    """Whether these are whole numbers that would lose something as numbers: 007, +1, or their last digits."""
+    if pc.match_substring(text, ".").true_count or pc.match_substring(text, ",").true_count:
+        return False
+    suspects = matching(text, r"0\d+|\+\d+|-?\d{16,}").drop_null().to_pylist()
+    return any(
+        cell[0] in "0+" or len(cell) > 17 or abs(int(cell)) > _EXACT_WHOLE_NUMBERS for cell in suspects
+    )

@@ -1,0 +1,97 @@
+"""Where the records and cells of delimited text begin and end."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+Bytes = bytes | bytearray
+
+_QUOTE, _LF, _CR = b'"\n\r'
+_LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
+_UNQUOTED_LINE = re.compile(rb'([^"\r\n]*+)(?:\r\n?|\n|\Z)')
+_UNFINISHED_CELL = re.compile(rb' *+"(?:[^"]++|"")*+\Z')
+
+
+class Record(NamedTuple):
+    start: int
+    end: int
+    cells: list[bytes]
+    stray_quote: bool = False  # a cell opens a quote that does not close where a cell ends
+
+
+class Quoting(Enum):
+    SIMPLE = auto()  # quotes wrap whole cells, on one line each
+    MULTILINE = auto()  # quotes wrap whole cells, and some hold line breaks
+    IRREGULAR = auto()  # as in `5" disk` or `a, "b"`: only ``records`` reads it safely
+
+
+@cache
+def _cell_pattern(separator: bytes) -> re.Pattern[bytes]:
+    mark = re.escape(separator)
+    spaces = b"" if separator == b" " else b" *+"
+    quoted = spaces + rb'"((?:[^"]++|"")*+)"' + spaces
+    return re.compile(rb"(?:%b|([^%b\r\n]*+))(%b|\r\n?|\n|\Z)" % (quoted, mark, mark))
+
+
+def records(data: Bytes, separator: bytes, *, quotes: bool = True, complete: bool = True) -> Iterator[Record]:
+    """Split text into records. If it is not ``complete``, stop before one that may go on past its end."""
+    position = 0
+    while position < len(data):
+        if line := (_UNQUOTED_LINE if quotes else _LINE).match(data, position):
+            record: Record | None = Record(position, line.end(), line[1].split(separator))
+        else:
+            record = _quoted_record(data, position, separator, complete)
+        if record is None or (record.end == len(data) and not complete):
+            return
+        yield record
+        position = record.end
+
+
+def _quoted_record(data: Bytes, start: int, separator: bytes, complete: bool) -> Record | None:
+    cells, stray_quote = [], False
+    for cell in _cell_pattern(separator).finditer(data, start):
+        quoted, plain, ending = cell.groups()
+        if quoted is None and plain.lstrip(b" ").startswith(b'"'):
+            if not complete and _UNFINISHED_CELL.match(data, cell.start()):
+                return None
+            stray_quote = True
+        cells.append(plain if quoted is None else quoted.replace(b'""', b'"'))
+        if ending != separator:
+            break
+    return Record(start, cell.end(), cells, stray_quote)
+
+
+def whole_lines(data: Bytes) -> int:
+    """The length of the leading complete lines. A last CR may be half of a CRLF, so it does not count."""
+    after_feed = data.rfind(b"\n") + 1
+    return max(after_feed, data.rfind(b"\r", after_feed, -1) + 1)
+
+
+def whole_records(data: Bytes, separator: bytes, complete: bool) -> tuple[int, Quoting]:
+    """The length of the leading complete records, and how they are quoted."""
+    end = len(data) if complete else whole_lines(data)
+    if data.find(b'"', 0, end) < 0:
+        return end, Quoting.SIMPLE
+    text = np.frombuffer(data, np.uint8, end)
+    quotes = np.flatnonzero(text == _QUOTE)
+    borders = np.zeros(256, bool)
+    borders[[separator[0], _QUOTE, _LF, _CR]] = True
+    # Clipping makes a quote at either end its own neighbour, which counts as a border.
+    if (
+        borders[text.take(quotes[::2] - 1, mode="clip")].all()
+        and borders[text.take(quotes[1::2] + 1, mode="clip")].all()
+        and not (complete and len(quotes) % 2)
+    ):
+        controls = np.flatnonzero(text <= _CR)
+        breaks = controls[(text[controls] == _LF) | (text[controls] == _CR)]
+        outside = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
+        if not complete:
+            end = int(outside[-1]) + 1 if len(outside) else 0
+        return end, Quoting.SIMPLE if len(outside) == len(breaks) else Quoting.MULTILINE
+    if not complete:
+        end = max((record.end for record in records(data, separator, complete=False)), default=0)
+    return end, Quoting.IRREGULAR

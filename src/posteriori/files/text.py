@@ -1,0 +1,84 @@
+"""Reading a text file in blocks of whole records."""
+
+import codecs
+import copy
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+from posteriori.files import source
+from posteriori.files.origin import Origin
+from posteriori.files.records import Bytes, Quoting
+from posteriori.runtime import limits
+from posteriori.runtime.errors import DataError, LimitError
+
+
+class Block(NamedTuple):
+    data: bytearray
+    offset: int
+    quoting: Quoting
+    progress: float
+
+
+class TextSource(source.Source):
+    """A format whose records are lines. Offsets count bytes of the content as UTF-8."""
+
+    def __init__(self, origin: Origin, encoding: str) -> None:
+        self.origin, self.encoding = origin, encoding
+        self.start = len(codecs.BOM_UTF8) if origin.head(3, encoding) == codecs.BOM_UTF8 else 0
+        # Only a file that is read as it is stored has a known length, and can be entered midway.
+        self.stop = None if origin.compression or encoding != "utf-8" else origin.size
+
+    @abstractmethod
+    def whole_records(self, data: bytearray, complete: bool) -> tuple[int, Quoting]:
+        """The length of the leading complete records, and how they are quoted."""
+
+    def blocks(self, size: int) -> Iterator[Block]:
+        with self.origin.open(self.encoding) as (content, file):
+            (content.read if self.stop is None else content.seek)(self.start)
+            offset, rest, complete = self.start, bytearray(), False
+            while not complete:
+                wanted = size if self.stop is None else min(size, self.stop - offset - len(rest))
+                data = bytearray(len(rest) + wanted)
+                data[: len(rest)] = rest
+                read = content.readinto(memoryview(data)[len(rest) :])
+                del data[len(rest) + read :]
+                complete = read < size
+                end, quoting = self.whole_records(data, complete)
+                rest = data[end:]
+                del data[end:]
+                if data:
+                    yield Block(data, offset, quoting, min(1.0, file.tell() / self.origin.size))
+                offset += end
+                self.check_length(len(rest), offset)
+
+    def parts(self) -> list[Self]:
+        if self.stop is None or self.stop - self.start <= source.PART_BYTES:
+            return [self]
+        starts = [self.start]
+        for block in self.blocks(source.CHUNK_BYTES):
+            if block.offset - starts[-1] >= source.PART_BYTES:
+                starts.append(block.offset)
+        parts = [copy.copy(self) for _ in starts]
+        for part, start, stop in zip(parts, starts, [*starts[1:], self.stop], strict=True):
+            part.start, part.stop = start, stop
+        return parts
+
+    def place(self, offset: int) -> str:
+        return f"{self.origin.name}, line {self.origin.line_at(offset, self.encoding)}"
+
+    def check_length(self, length: int, offset: int) -> None:
+        if length > limits.LINE_BYTES:
+            raise LimitError(
+                f"{self.place(offset)} is longer than the limit of {limits.LINE_BYTES:,} bytes. "
+                "Look there for a quote that is never closed."
+            )
+
+    def decoded(self, data: Bytes, offset: int) -> str:
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            raise DataError(
+                f"{self.place(offset + error.start)} is not UTF-8 text. "
+                "Name the file's encoding, for example with --encoding cp1252."
+            ) from None
