@@ -47,9 +47,14 @@ def trimmed(column: pa.Array | pa.ChunkedArray, blank_marks: Sequence[str] = (""
     """Text without the spaces around it, and with nulls for blanks."""
     text = whole(column)
     if not pa.types.is_dictionary(text.type):
-        return without(pc.utf8_trim_whitespace(text), blank_marks)
+        return without(_composed(pc.utf8_trim_whitespace(text)), blank_marks)
     values = trimmed(text.dictionary, blank_marks)
     return text if values.equals(text.dictionary) else values.dictionary_encode().take(text.indices)
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    """Spell each accented letter one way."""
+    return pc.utf8_normalize(text, "NFC") if pc.string_is_ascii(text).false_count else text
 
 
 def has_blanks(column: pa.ChunkedArray) -> bool:

@@ -170,7 +170,7 @@ class Columns:
                 values = reader(convention)
             elif kind is Kind.NUMBER:
                 refuse(self._ambiguous(spelled, kind), _AMBIGUOUS_NUMBER)
-                values = reader(".")
+                values = pc.coalesce(reader("."), reader(",")) if self.file.points_may_group else reader(".")
             else:
                 refuse(self._ambiguous(spelled, kind), _AMBIGUOUS_DATE)
                 values = pc.coalesce(reader(True), reader(False))

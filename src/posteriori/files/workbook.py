@@ -1,5 +1,6 @@
 """One sheet of a workbook, which is read whole."""
 
+import logging
 from collections.abc import Iterator
 from functools import partial, reduce
 from typing import Any
@@ -15,6 +16,9 @@ from posteriori.files.options import find_column
 from posteriori.files.origin import Origin
 from posteriori.files.source import Batch, Request, Source
 from posteriori.runtime.errors import DataError, ParameterError, listing
+
+# Without a handler, Python prints its remarks about empty columns.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Workbook(Source):

@@ -1,0 +1,201 @@
+import gzip
+import io
+import json
+import os
+import pickle
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from posteriori.files import Files, find_column
+from posteriori.runtime import limits
+from posteriori.runtime.errors import DataError, LimitError
+from posteriori.runtime.kinds import Kind
+
+CLEAN = "size,city,ok\n1.5,Zürich,yes\n1200.25,NA,no\n,Genève,no\n"
+TABLE = {"size": [1.5, 1200.25, None], "city": ["Zürich", "NA", "Genève"], "ok": ["yes", "no", "no"]}
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "sep line": "sep=:\n" + CLEAN.replace(",", ":"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "combining accents": CLEAN.replace("ü", "u\u0308"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "title": "Loans, 2024\n\n" + CLEAN,
+    "padded title": "Loans,,\n,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("yes\n", "yes\n,,\n\n"),
+    "empty columns": CLEAN.replace(",", ",,").replace("\n", ",,\n"),
+    "spaces": CLEAN.replace(",", " , ").replace("NA", '"NA"'),
+    "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
+    "missing mark": CLEAN.replace("\n,", "\n#N/A,"),
+    "row names": "".join(f'"{n or ""}",{line}\n' for n, line in enumerate(CLEAN.splitlines())),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "json lines": "\n".join(json.dumps({name: TABLE[name][row] for name in TABLE}) for row in range(3)),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_gives_the_same_table(save, read, way):
+    assert read(save(SAVED[way], "d[1].csv")) == TABLE
+
+
+DAYS = [datetime(2024, 1, 31), datetime(2024, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["007", "12"], ["007", "12"]),
+        (["+1", "-1"], ["+1", "-1"]),
+        (["9007199254740993", "1"], ["9007199254740993", "1"]),
+        (["TRUE", "false", "NA"], [True, False, None]),
+        (["None", "NA", ""], ["None", "NA", None]),
+        (["2", "4", "5more", "5more", "2"], ["2", "4", "5more", "5more", "2"]),
+        (["$1,200.50", "−3", "50%"], [1200.5, -3, 0.5]),
+        (["1,234", "1,5"], [1.234, 1.5]),
+        (["2024-01-31", "2024-02-01"], DAYS),
+        (["31/01/2024", "01/02/2024"], DAYS),
+        (["1/31/24", "2/1/24 12:00 AM"], DAYS),
+        (["31 Jan 2024", "February 1, 2024"], DAYS),
+        (["2024-01-31T01:00+01:00", "2024-02-01"], DAYS),
+    ],
+)
+def test_spellings(save, read, cells, values):
+    assert read(save("x\ty\n" + "".join(f"{cell}\ta\n" for cell in cells)))["x"] == values
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,a\n\n2,b\noops,c\n", r"t.csv, line 5, column 'x': 'oops' is not a number"),
+        ('x,y\n1,"a\nb"\n2\n3,c\n', "line 4 ends before column 'y'"),
+        ("x,y\n1,a,b\n2,a\n3,a\n", "line 2 goes on past"),
+        ('x,y\n"1,234",a\n', "line 2, column 'x'.*--decimal"),
+        ("x;y\n1.234;a\n", "line 2, column 'x'.*--decimal"),
+        ("x,y\n01/02/2024,a\n", "line 2, column 'x'.*--day-first"),
+        ('x,y\n1,a\n2,"b\n3,c\n', "line 3 opens a quote"),
+        ("x,x\n1,2\n", "two columns named 'x'"),
+        ("1.5,a\n2.5,a\n", "Add a header"),
+        ("", "is empty"),
+        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        (b"PK\x03\x04 broken", "as a workbook"),
+        ('{"x": 1}\n{"x"\n', "line 2 is not a JSON object"),
+    ],
+)
+def test_refusals(save, read, content, message):
+    with pytest.raises(DataError, match=message):
+        read(save(content))
+
+
+def test_options_settle_ambiguity(save, read):
+    path = save("x;day\n1,234;01/02/2024\n")
+    assert read(path, decimal=".", day_first=True) == {"x": [1234], "day": DAYS[1:]}
+
+
+def test_columns_are_read_as_asked_and_kept_as_written(save):
+    files = Files(save("n,ok,x\n10,Yes, 1.50\n7,0,NA\n"))
+    (chunk,) = files.chunks({"n": Kind.STRING, "ok": Kind.BOOLEAN, "x": Kind.NUMBER}, ["x"])
+    assert chunk.table.to_pydict() == {"n": ["10", "7"], "ok": [True, False], "x": [1.5, None]}
+    assert chunk.kept.to_pydict() == {"x": [" 1.50", "NA"]}
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_what_first_appears_far_down(save, read):
+    table = read(save("n;late;day;none\n" + "1;;01/02/2024;\n" * 200 + "2;3,5;31/01/2024;\n"))
+    assert [column[-1] for column in table.values()] == [2, 3.5, DAYS[0], None]
+    assert table["day"][0] == DAYS[1]
+    assert read(save("n;y\n" + "1;a\n" * 200 + "1,5;a\n"))["n"][-1] == 1.5
+
+
+def test_a_late_accent_in_another_encoding_is_named(save, read):
+    path = save(("x,y\n" + "1,abcdefgh\n" * 20_000 + "2,é\n").encode("cp1252"))
+    with pytest.raises(DataError, match=r"line 20002.*--encoding"):
+        read(path)
+    assert read(path, encoding="cp1252")["y"][-1] == "é"
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize(("cell", "value"), [("a", "a"), ('"a\n""b"', 'a\n"b'), ('5" disk', '5" disk')])
+def test_chunks_and_parts_hold_every_row_once(save, read, cell, value):
+    files = Files(save("x,y\r\n" + "".join(f"{n},{cell}\r\n" for n in range(400))))
+    assert read(files) == {"x": list(range(400)), "y": [value] * 400}
+    parts = pickle.loads(pickle.dumps(files.parts()))
+    assert len(parts) > 2
+    assert [x for part in parts for x in read(part)["x"]] == list(range(400))
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_line_limit(save, read, monkeypatch):
+    monkeypatch.setattr(limits, "LINE_BYTES", 1000)
+    with pytest.raises(LimitError, match="line 102"):
+        read(save("x,y\n" + "1,a\n" * 100 + "2," + "b" * 5000 + "\n"))
+
+
+def test_several_files_match_by_name(save, read):
+    save("x,y\n,a\n", "part1.csv")
+    last = save("y;x\nb;2,5\n", "part2.csv")
+    assert read(last.with_name("part*.csv")) == {"x": [None, 2.5], "y": ["a", "b"]}
+
+
+def test_standard_input_can_be_read_twice(read, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    files = Files("-")
+    assert read(files) == read(files) == TABLE
+
+
+def test_parquet(tmp_path, read):
+    table = pa.table({"n": [10, None], "c": pa.array(["007", "1"]).dictionary_encode(), "l": [[1], []]})
+    pq.write_table(table, tmp_path / "t.parquet", row_group_size=1)
+    files = Files(tmp_path / "t.parquet")
+    assert files.kinds == {"n": Kind.NUMBER, "c": Kind.STRING, "l": Kind.OTHER}
+    assert files.declared_categories == ("c",)
+    assert read(files, {"n": Kind.STRING, "c": Kind.NUMBER}) == {"n": ["10", None], "c": [7, 1]}
+
+
+def test_workbook(tmp_path, read):
+    rows = [["Title"], [], ["x", "code", "n"], [1.25e-12, "007", 1], [], ["NA", "1", 2], [2, "2", "oops"]]
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows, 1):
+            sheet.write_row(number, 1, row)
+    files = Files(tmp_path / "t.xlsx")
+    assert files.kinds == {"x": Kind.NUMBER, "code": Kind.STRING, "n": Kind.NUMBER}
+    assert read(files, {"x": Kind.NUMBER}) == {"x": [1.25e-12, None, 2]}
+    with pytest.raises(DataError, match="row 8, column 'n'"):
+        read(files)
+
+
+@pytest.mark.parametrize(
+    "header", ["x\tskip\tid\ty\nc\td\tstring\t0 1\n\ti\t\tclass\n", "C#x\ti#skip\tmS#id\tcD#y\n"]
+)
+def test_tab(save, read, header):
+    files = Files(save(header + '1.5\ta\t"b\t0\n| comment\n\n~\ta\tb\t?\n2\n', "t.tab"))
+    assert (files.target, files.metas, files.declared_categories) == ("y", ("id",), ("y",))
+    assert read(files) == {"x": [1.5, None, 2], "y": ["0", None, None]}
+
+
+@pytest.mark.skipif("POSTERIORI_REFERENCE_DATA" not in os.environ, reason="needs Orange's files")
+def test_orange_files(read):
+    folder = Path(os.environ["POSTERIORI_REFERENCE_DATA"])
+    for name, facts in json.loads((folder / "reference/orange2.json").read_text())["files"].items():
+        files = Files(folder / "data" / f"{name}.tab")
+        table = read(files)
+        labels = table.pop(facts["class_name"])
+        assert files.target == facts["class_name"]
+        assert (len(labels), set(labels)) == (facts["n_rows"], set(facts["classes"]))
+        assert list(table) == [feature["name"] for feature in facts["features"]]
+        assert sum(column.count(None) for column in table.values()) == facts["n_missing_cells"]
+
+
+def test_find_column():
+    assert find_column(" label", ["x", "Label"]) == "Label"
+    assert find_column("Label", ["LABEL", "Label"]) == "Label"
+    assert find_column("label", ["LABEL", "Label"]) is None
