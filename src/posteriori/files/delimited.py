@@ -20,7 +20,7 @@ from posteriori.runtime.errors import DataError
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that each distinct cell is examined once
-_BYTES_PER_THREAD = 2**20
+_BYTES_PER_THREAD = 2 * 2**20
 
 
 class Delimited(TextSource):
