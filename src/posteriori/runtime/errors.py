@@ -1,5 +1,6 @@
 """The errors and the warning that posteriori raises."""
 
+import sys
 import warnings
 from collections.abc import Iterable
 from itertools import islice
@@ -30,7 +31,14 @@ class DataWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=3)
+    """Warn, pointing at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in (
+        "posteriori",
+        "functools",
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:

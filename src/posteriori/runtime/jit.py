@@ -1,0 +1,28 @@
+"""How hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels are serial and release the GIL: Numba's own thread layers break under fork or threads.
+# Full fastmath would make isnan() false, and blanks are NaN.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the result on disk if there is anywhere to write it."""
+    compiled: Any
+    try:
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        compiled = numba.njit(**_OPTIONS)(function)
+    return compiled
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small helper into the kernels that call it."""
+    compiled: Any = numba.njit(inline="always", **_OPTIONS)(function)
+    return compiled

@@ -1,0 +1,199 @@
+"""Eight float64 values that a kernel keeps in a register and computes on at once.
+
+The inner loops of scoring run over classes, and are too short for LLVM to vectorise by itself.
+These few operations say it outright, and LLVM maps them to whatever the processor has.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, models, overload, register_model
+
+from posteriori.runtime.jit import inlined
+
+Lanes = Any
+WIDTH = 8
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_BITS = ir.VectorType(_INT64, WIDTH)
+_POSITIONS = ir.Constant(_BITS, list(range(WIDTH)))
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, WIDTH), None)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, WIDTH), None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
+    """The address of ``matrix[row, column]``, which lanes lie inside the row, and their stride."""
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = [context.cast(builder, arguments[i], signature.args[i], types.int64) for i in (1, 2)]
+    address = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, index)
+    remaining = builder.sub(builder.extract_value(matrix.shape, 1), index[1])
+    inside = builder.icmp_signed("<", _POSITIONS, _repeat(builder, remaining))
+    return address, inside, builder.extract_value(matrix.strides, 1)
+
+
+@intrinsic
+def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """``matrix[row, column : column + 8]`` of a float matrix, with zeros past the end of the row."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, inside, stride = _locate(context, builder, signature, arguments)
+        stored = ir.VectorType(context.get_data_type(matrix.dtype), WIDTH)
+        suffix = f"v{WIDTH}f{matrix.dtype.bitwidth}"
+        name = f"llvm.masked.load.{suffix}.p0"
+        if matrix.layout != "C":
+            steps = builder.mul(_POSITIONS, _repeat(builder, stride))
+            addresses = builder.add(_repeat(builder, builder.ptrtoint(address, _INT64)), steps)
+            address = builder.inttoptr(addresses, ir.VectorType(address.type, WIDTH))
+            name = f"llvm.masked.gather.{suffix}.v{WIDTH}p0"
+        values = _call(builder, name, stored, address, _INT32(1), inside, ir.Constant(stored, None))
+        return values if stored == _VECTOR else builder.fpext(values, _VECTOR)
+
+    return _lanes(matrix, row, column), build
+
+
+@intrinsic
+def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
+    """Write to ``matrix[row, column : column + 8]``, stopping at the end of the row."""
+    if matrix.layout != "C" or matrix.dtype != types.float64:
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, inside, _ = _locate(context, builder, signature, arguments)
+        name = f"llvm.masked.store.v{WIDTH}f64.p0"
+        _call(builder, name, ir.VoidType(), arguments[3], address, _INT32(1), inside)
+
+    return types.none(matrix, row, column, values), build
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Ask for ``matrix[row, column]`` ahead of its use. It is harmless outside the matrix."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_locate(context, builder, signature, arguments)[0], cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+
+    return types.none(matrix, row, column), build
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _repeat(builder, context.cast(builder, arguments[0], number, types.float64))
+
+    return _lanes(number), build
+
+
+@intrinsic
+def where_known(_: Any, probe: Any, known: Any, blank: Any) -> Any:
+    """Lane by lane, ``blank`` where ``probe`` is NaN and ``known`` elsewhere."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("ord", arguments[0], arguments[0]), *arguments[1:])
+
+    return _lanes(probe, known, blank), build
+
+
+@intrinsic
+def at_least(_: Any, values: Any, lowest: Any) -> Any:
+    """Lane by lane, the larger of the two. NaN in ``values`` stays NaN."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), arguments[1], arguments[0])
+
+    return _lanes(values, lowest), build
+
+
+@intrinsic
+def total(_: Any, values: Any) -> Any:
+    """The sum of the lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
+        return _call(builder, name, ir.DoubleType(), ir.DoubleType()(0), arguments[0])
+
+    return types.float64(values), build
+
+
+@intrinsic
+def _power_of_two(_: Any, biased: Any) -> Any:
+    """Move the lowest bits into the exponent field."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.shl(builder.bitcast(arguments[0], _BITS), _repeat(builder, _INT64(52)))
+        return builder.bitcast(bits, _VECTOR)
+
+    return _lanes(biased), build
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+        return _lanes(left, right), build
+
+    @overload(operation)
+    def choose(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if left == right == _lanes else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+_ROUNDER = 2.0**52 + 1023  # adding it leaves a whole number, with the exponent's bias, in the lowest bits
+_LN2 = math.log(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+
+
+@inlined
+def exp(values: Lanes) -> Lanes:
+    """``e ** values`` to 13 digits, for values under 709. Results stop falling at ``e ** -600``."""
+    values = at_least(values, spread(-600.0))
+    biased = values * spread(1 / _LN2) + spread(_ROUNDER)
+    rest = values - (biased - spread(_ROUNDER)) * spread(_LN2)
+    series = spread(0.0)
+    for coefficient in _TAYLOR:
+        series = series * rest + spread(coefficient)
+    return series * _power_of_two(biased)
+
+
+def aligned_zeros(rows: int) -> np.ndarray:
+    """A ``(rows, WIDTH)`` matrix whose rows each fill one cache line, which stores need to be fast."""
+    memory = np.zeros((rows + 1) * WIDTH)
+    start = -memory.ctypes.data // 8 % WIDTH
+    return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)

@@ -1,0 +1,121 @@
+"""One shared pool of threads, and the rules for how many of them a call may use."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from posteriori.runtime.errors import ParameterError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_core_count = cache(joblib.cpu_count)
+_libraries = cache(ThreadpoolController)
+
+
+class using:
+    """Bound the threads of everything inside the block, as ``n_jobs`` does in scikit-learn."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ParameterError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+        self.n_jobs = n_jobs
+
+    def __enter__(self) -> None:
+        self.token = _n_jobs.set(self.n_jobs or _n_jobs.get())
+
+    def __exit__(self, *_: object) -> None:
+        _n_jobs.reset(self.token)
+
+
+def thread_count() -> int:
+    """The threads to use here. Unless told, that is every core that an outer loop has not taken."""
+    n_jobs, cores = _n_jobs.get(), _core_count()
+    if n_jobs is not None:
+        return min(n_jobs, cores) if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+    # joblib and Dask set this variable in their worker processes.
+    granted = os.environ.get("OMP_NUM_THREADS", "")
+    if granted.isdigit():
+        return max(1, min(int(granted), cores))
+    return 1 if joblib.parallel.get_active_backend()[0].nesting_level else cores
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_core_count(), "posteriori", initializer=lambda: _n_jobs.set(1))
+
+
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like ``map``, in order, on the pool. Only a few items are in flight, so a stream stays a stream."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    threads = thread_count() if len(first) > 1 else 1
+    items = chain(iter(first), items)
+    del first
+    if threads == 1:
+        yield from map(function, items)
+        return
+    # Queueing work keeps the pool busy, but only the pool's own size would bound it.
+    window = threads + 1 if threads == _core_count() else threads
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            running.append(_pool().submit(function, item))
+            if len(running) == window:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        wait([future for future in running if not future.cancel()])
+
+
+def shares(count: int, smallest: int) -> list[slice]:
+    """Cut ``range(count)`` into one run for each thread, none much under ``smallest``."""
+    parts = min(thread_count(), count // smallest) if count >= 2 * smallest else 1
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+class _SerialBlas:
+    """Keeps BLAS on one thread while any of our threads is inside it. Its setting is process-wide."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limiter: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            self.users += 1
+            if self.users == 1:
+                self.limiter = _libraries().limit(limits=1, user_api="blas")
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if self.users == 0:
+                    self.limiter.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+
+if hasattr(os, "register_at_fork"):
+    # Threads do not survive a fork, so the child starts afresh.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(after_in_child=serial_blas.reset)
