@@ -1,0 +1,1 @@
+"""Sources of rows, and every check and message about input. Knows nothing of models."""

@@ -1,0 +1,101 @@
+"""A table of separate columns, as pandas, polars and Arrow hold them."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from posteriori.data import columns as cells
+from posteriori.data.matrix import Matrix
+from posteriori.data.table import TILE_CELLS, Table
+from posteriori.runtime.errors import DataError, listing
+from posteriori.runtime.records import Name, Names
+
+_WIDE = 64
+
+
+class Frame(Table):
+    """Columns that are fetched when first needed, so that unused ones cost nothing."""
+
+    _fewest_rows = 2048
+
+    def __init__(self, names: Names, row_count: int, fetch: Callable[[int], cells.Column]) -> None:
+        self.names = distinct(names)
+        self.row_count = row_count
+        self.fetch = cache(fetch)
+
+    def column(self, name: Name) -> cells.Column:
+        return self.fetch(self.positions[name])
+
+    def _rows(self, rows: Any) -> Self:
+        fetch = self.fetch
+        if isinstance(rows, slice):
+            return self._like(row_count=rows.stop - rows.start, fetch=lambda at: fetch(at)[rows])
+        return self._like(row_count=len(rows), fetch=cache(lambda at: cells.take(fetch(at), rows)))
+
+    def cells_per_row(self, width: int) -> int:
+        return 256 if self.is_documents else 2 * width + 16
+
+
+def distinct(names: Names) -> tuple[Name, ...]:
+    if len(set(names)) < len(names):
+        twice = [name for name, count in Counter(names).items() if count > 1]
+        raise DataError(f"More than one column is named {listing(twice)}. Give each column its own name.")
+    return tuple(names)
+
+
+def from_columns(columns: Mapping[Name, Any]) -> Frame:
+    arrays = [cells.as_column(values) for values in columns.values()]
+    if len({len(array) for array in arrays}) > 1:
+        raise DataError(f"The columns {listing(columns)} are not all of one length.")
+    return Frame(list(columns), len(arrays[0]) if arrays else 0, arrays.__getitem__)
+
+
+def from_documents(texts: cells.Column) -> Frame:
+    frame = from_columns({"text": texts})
+    frame.named, frame.is_documents = False, True
+    return frame
+
+
+def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
+    def fetch(at: int) -> cells.Column:
+        column = table.column(at)
+        if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+            column = column.chunk(0)
+        is_plain = isinstance(column, pa.FloatingPointArray) and not column.null_count
+        return column.to_numpy() if is_plain else column
+
+    return Frame(table.schema.names, table.num_rows, fetch)
+
+
+def from_pandas(frame: pd.DataFrame) -> Table:
+    names = distinct(frame.columns.tolist())
+    dtypes = frame.dtypes.to_numpy()
+    if len(set(dtypes)) == 1 and _is_plain_number(dtypes[0]) and _is_cheap_as_matrix(frame):
+        return Matrix(frame.to_numpy(), names)
+    ready: dict[int, cells.Column] = {}
+    if len(names) > _WIDE:
+        # pandas takes long to hand out each column, so those of a wide frame are taken by type.
+        for dtype in filter(_is_plain_number, set(dtypes)):
+            at = [position for position, own in enumerate(dtypes) if own == dtype]
+            if frame.size <= 16 * TILE_CELLS and len(at) > _WIDE:
+                ready.update(zip(at, frame.iloc[:, at].to_numpy().T, strict=True))
+    return Frame(
+        names, len(frame), lambda at: ready[at] if at in ready else cells.as_column(frame[names[at]])
+    )
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+
+
+def _is_cheap_as_matrix(frame: pd.DataFrame) -> bool:
+    """Whether the frame is small, or is already one array underneath."""
+    return bool(
+        frame.size <= TILE_CELLS
+        or np.may_share_memory(frame.iloc[:2].to_numpy(), frame.iloc[:2, 0].to_numpy())
+    )

@@ -1,0 +1,142 @@
+"""Labels and weights: checking them, and coding labels as positions in a sorted array of classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from posteriori.data import columns as cells
+from posteriori.data.table import Table
+from posteriori.runtime import limits
+from posteriori.runtime.errors import DataError, LimitError, listing
+from posteriori.runtime.records import Array
+
+_MOST_FRACTIONAL_CLASSES = 10
+
+
+class Labelled(NamedTuple):
+    """A batch with its classes. A row of weight 0 is to be skipped, whatever it holds."""
+
+    table: Table
+    classes: Array
+    labels: Array  # int32 positions in classes
+    weights: Array
+    class_weight: Array
+    unlabelled: int = 0
+
+    def take(self, rows: Array) -> "Labelled":
+        labels, weights = self.labels[rows], self.weights[rows]
+        class_weight = np.bincount(labels, weights, len(self.classes))
+        return Labelled(self.table.take(rows), self.classes, labels, weights, class_weight)
+
+    def compact(self) -> "Labelled":
+        """Without the classes that have no weight."""
+        if (present := self.class_weight > 0).all():
+            return self
+        labels = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[self.labels]
+        return self._replace(
+            classes=self.classes[present], labels=labels, class_weight=self.class_weight[present]
+        )
+
+    def weighed_only(self) -> "Labelled":
+        """Without the rows of weight 0, for code that would otherwise learn or check their values."""
+        return self if self.weights.all() else self.take(self.weights.nonzero()[0])
+
+
+def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_blank: bool) -> Labelled:
+    codes, values = cells.factorize(column)
+    unlabelled = 0
+    if codes.min() < 0:
+        blank = codes < 0
+        if not may_be_blank:
+            raise DataError(
+                f"The label of {table.place(int(blank.argmax()))} is missing (None or NaN). "
+                "Remove the row, or name the target as a column to have such rows left out."
+            )
+        unlabelled = int(blank.sum())
+        codes, weights = np.maximum(codes, 0), ~blank * (1.0 if weights is None else weights)
+    value_weight = np.bincount(codes.astype(np.intp, copy=False), weights, len(values))
+    present = value_weight.nonzero()[0]
+    order = present[_sorting(values[present])]
+    position = np.zeros(len(value_weight), np.int32)
+    position[order] = np.arange(len(order))
+    classes = values[order]
+    _check_classes(classes)
+    weights = np.ones(len(codes)) if weights is None else weights
+    return Labelled(
+        table, classes, position.take(codes), weights, value_weight[order].astype(float), unlabelled
+    )
+
+
+def _sorting(values: Array) -> Array:
+    try:
+        return values.argsort()
+    except TypeError:
+        raise _mixed(values) from None
+
+
+def _mixed(values: Array) -> DataError:
+    examples = {type(value): value for value in values.tolist()}.values()
+    return DataError(
+        f"Unknown label type: the labels mix types, as in {listing(examples)}. Make them all one."
+    )
+
+
+def _check_classes(classes: Array) -> None:
+    if classes.dtype.kind in "fO" and len(classes) and isinstance(classes[0], float | np.floating):
+        numbers = classes.astype(np.float64)
+        if np.isinf(numbers).any():
+            raise DataError("The labels hold infinity, which cannot be a class. Correct those rows.")
+        if len(classes) > _MOST_FRACTIONAL_CLASSES and (numbers != np.round(numbers)).any():
+            raise continuous_target(classes)
+    if len(classes) > limits.CLASSES:
+        raise LimitError(
+            f"The target has more than {limits.CLASSES:,} classes, which is the limit. "
+            "If it is continuous or an identifier, choose another column or cut it into ranges."
+        )
+
+
+def continuous_target(classes: Array) -> DataError:
+    return DataError(
+        f"Unknown label type: the target looks continuous, with values such as {listing(classes.tolist(), 3)}. "
+        "A classifier needs classes, so cut it into ranges or choose another column."
+    )
+
+
+def unite_classes(first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """All the classes in order, and where those of each side stand among them. 1 and 1.0 are one class."""
+    if not len(first) or not len(second):
+        classes = first if len(first) else second
+    elif set(second.tolist()) <= set(first.tolist()):
+        classes = first
+    else:
+        both = np.array([*first.tolist(), *second.tolist()], object)
+        _sorting(both)
+        classes = np.unique(np.concatenate([first, second]))
+        if (
+            first.dtype.kind in "iu"
+            and classes.dtype.kind == "f"
+            and (classes == classes.astype(first.dtype)).all()
+        ):
+            classes = classes.astype(first.dtype)
+        _check_classes(classes)
+    position = {value: at for at, value in enumerate(classes.tolist())}
+    left, right = (
+        np.array([position[value] for value in side.tolist()], np.intp) for side in (first, second)
+    )
+    return classes, left, right
+
+
+def weights_of(table: Table, column: cells.Column, called: str) -> Array:
+    try:
+        weights = np.array(cells.numbers_of(column), np.float64)
+    except cells.UnreadableCell as cell:
+        raise DataError(
+            f"{called} must be numbers, but {table.place(cell.row)} has {cell.value!r}."
+        ) from None
+    if weights.ndim != 1:
+        raise DataError(f"{called} must have one dimension: one number for each row.")
+    if not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        fault = "negative" if weights[row] < 0 else "infinite" if weights[row] > 0 else "missing (NaN)"
+        raise DataError(f"{called} must be finite and at least 0, but that of {table.place(row)} is {fault}.")
+    return weights

@@ -1,0 +1,136 @@
+"""A table that is a SciPy sparse matrix. It is never made dense, except one small tile at a time."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from posteriori.data.matrix import Matrix
+from posteriori.data.table import TILE_CELLS, Table
+from posteriori.runtime.errors import DataError
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.records import Array, Name, Names
+
+_TRANSPOSED_ENTRIES = 4 * TILE_CELLS
+
+
+class Entries(NamedTuple):
+    """Sparse rows: row ``i`` has ``values[at]`` in ``columns[at]`` for ``starts[i] <= at < starts[i + 1]``."""
+
+    starts: Array
+    columns: Array
+    values: Array
+
+    def rows(self) -> Array:
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+    def trimmed(self) -> "Entries":
+        """The same rows, without the entries of other rows around them."""
+        own = slice(self.starts[0], self.starts[-1])
+        return Entries(self.starts - own.start, self.columns[own], self.values[own])
+
+    def as_scipy(self, width: int) -> sparse.csr_array:
+        starts, columns, values = self.trimmed()
+        return sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, width))
+
+
+class SparseMatrix(Table):
+    """A run of rows of a CSR or CSC matrix. An entry that is not stored is 0."""
+
+    named = False
+
+    def __init__(self, matrix: Any) -> None:
+        if matrix.ndim != 2:
+            raise DataError("A sparse matrix must have two dimensions. Reshape your data.")
+        if matrix.format != "csr" and not (matrix.format == "csc" and matrix.has_sorted_indices):
+            matrix = matrix.tocsr()
+        self.matrix = matrix
+        self.first = 0
+        self.row_count, width = matrix.shape
+        self.names = range(width)
+
+    @property
+    def is_numeric(self) -> bool:
+        return True
+
+    def cells_per_row(self, width: int) -> int:
+        return 1 + self.matrix.nnz // max(1, self.matrix.shape[0])
+
+    def _rows(self, rows: Any) -> Self:
+        if isinstance(rows, slice):
+            return self._like(first=self.first + rows.start, row_count=rows.stop - rows.start)
+        return self._like(matrix=self.matrix[rows + self.first].tocsr(), first=0, row_count=len(rows))
+
+    def entries(self, columns: Names) -> Iterator[tuple[slice, Entries]]:
+        """The stored entries of the columns, a run of rows at a time."""
+        whole = columns == self.names
+        if whole and self.matrix.format == "csr":
+            yield slice(0, None), self._as_entries()
+            return
+        height = max(1, _TRANSPOSED_ENTRIES // self.cells_per_row(0))
+        at = None if whole else [self.positions[name] for name in columns]
+        for top in range(0, self.row_count, height):
+            entries = self.slice(top, top + height)._as_entries()
+            if at is not None:
+                part = entries.as_scipy(len(self.names))[:, at]
+                entries = Entries(part.indptr, part.indices, part.data)
+            yield slice(top, top + height), entries
+
+    def _as_entries(self) -> Entries:
+        matrix, stop = self.matrix, self.first + self.row_count
+        if matrix.format == "csr":
+            return Entries(matrix.indptr[self.first : stop + 1], matrix.indices, matrix.data)
+        return Entries(*_transpose(matrix.indptr, matrix.indices, matrix.data, self.first, stop))
+
+    def gather(self, columns: Names) -> Array:
+        parts = [entries.as_scipy(len(columns)).toarray() for _, entries in self.entries(columns)]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def column(self, name: Name) -> Array:
+        return self.gather([name])[:, 0]
+
+    def categories(self, columns: Names) -> Any:
+        width = max(1, 4 * TILE_CELLS // self.row_count)
+        for left in range(0, len(columns), width):
+            strip = columns[left : left + width]
+            dense = Matrix(self.gather(strip), strip)
+            dense.place = self.place
+            for coded in dense.categories(strip):
+                start, stop, _ = coded.columns.indices(len(strip))
+                yield coded._replace(columns=slice(left + start, left + stop))
+
+    def _entries(self, columns: Names) -> Iterator[tuple[Array, Array, Array]]:
+        for rows, entries in self.entries(columns):
+            entries = entries.trimmed()
+            yield entries.rows() + rows.start, entries.columns, entries.values.astype(np.float64)
+
+
+@kernel
+def _transpose(
+    starts: Array, rows: Array, values: Array, top: int, bottom: int
+) -> tuple[Array, Array, Array]:
+    """Rows ``top`` to ``bottom`` of a CSC matrix in CSR form."""
+    width = len(starts) - 1
+    first = np.empty(width, np.int64)
+    row_starts = np.zeros(bottom - top + 2, starts.dtype)
+    for column in range(width):
+        at = starts[column] + np.searchsorted(rows[starts[column] : starts[column + 1]], top)
+        first[column] = at
+        while at < starts[column + 1] and rows[at] < bottom:
+            row_starts[rows[at] - top + 2] += 1
+            at += 1
+    for row in range(2, len(row_starts)):
+        row_starts[row] += row_starts[row - 1]
+    new_columns = np.empty(row_starts[-1], rows.dtype)
+    new_values = np.empty(row_starts[-1], values.dtype)
+    for column in range(width):
+        at = first[column]
+        while at < starts[column + 1] and rows[at] < bottom:
+            # Each row's start serves as its cursor, and ends up as the start of the next.
+            place = row_starts[rows[at] - top + 1]
+            row_starts[rows[at] - top + 1] += 1
+            new_columns[place] = column
+            new_values[place] = values[at]
+            at += 1
+    return row_starts[:-1], new_columns, new_values

@@ -1,0 +1,1 @@
+"""Fixed ways of turning columns into numbers, shared by the summaries that count and the evidence that scores."""

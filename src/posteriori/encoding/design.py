@@ -1,0 +1,50 @@
+"""Several columns as one matrix of numbers, for the families that model them jointly."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from posteriori.data.table import Table
+from posteriori.encoding.cells import FIRST, Levels
+from posteriori.runtime.records import Array, Names, Record
+
+
+class Design(Record):
+    """The numeric columns, then one indicator for each level of the categorical ones."""
+
+    numbers: Names
+    levels: Levels
+
+    @cached_property
+    def columns(self) -> Names:
+        return (*self.numbers, *self.levels.columns) if self.levels.columns else self.numbers
+
+    @cached_property
+    def owners(self) -> Array:
+        """The position in ``columns`` that each dimension comes from."""
+        widths = np.concatenate([np.ones(len(self.numbers), np.int64), self.levels.widths - FIRST])
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def labels(self) -> list[object]:
+        pairs = zip(self.levels.columns, self.levels.levels, strict=True)
+        return [*self.numbers, *(f"{name}={level}" for name, levels in pairs for level in levels)]
+
+    def rows(self, table: Table, height: int) -> Iterator[tuple[slice, Array]]:
+        """The matrix, at most ``height`` rows at a time. A blank or unseen category makes its indicators NaN."""
+        if not self.levels.columns:
+            for rows, _, values in table.numbers(self.numbers, whole_rows=True):
+                for top in range(0, len(values), height):
+                    part = values[top : top + height]
+                    yield slice(rows.start + top, rows.start + top + len(part)), part
+            return
+        owners = self.owners[len(self.numbers) :] - len(self.numbers)
+        own_cell = np.arange(len(owners)) - np.searchsorted(owners, owners) + FIRST
+        for top in range(0, len(table), height):
+            piece = table.slice(top, top + height)
+            codes = self.levels.codes(piece)[:, owners]
+            indicators = np.where(codes < FIRST, np.nan, codes == own_cell)
+            yield (
+                slice(top, top + height),
+                np.hstack([piece.gather(self.numbers), indicators]) if self.numbers else indicators,
+            )
