@@ -1,0 +1,114 @@
+"""The weight of each class in each category, bin or cell of a grid."""
+
+from collections.abc import Mapping
+from itertools import compress
+from typing import Annotated
+
+import numpy as np
+
+from posteriori.data.labels import Labelled
+from posteriori.data.table import TILE_CELLS
+from posteriori.encoding.cells import BLANK, FIRST, Cells, Levels
+from posteriori.runtime import limits
+from posteriori.runtime.errors import LimitError
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.records import Array, Names, union
+from posteriori.summaries.summary import Summary
+
+
+class CellCounts(Summary):
+    cells: Cells
+    counts: Annotated[Array, "classes cells"]
+
+    @property
+    def columns(self) -> Names:
+        return self.cells.columns
+
+    def sizes(self) -> Mapping[str, int]:
+        return {"cells": int(self.cells.offsets[-1])}
+
+    @classmethod
+    def of(cls, rows: Labelled, cells: Cells) -> "CellCounts":
+        """Count into cells that are fixed beforehand."""
+        rows = rows.weighed_only()
+        counts = np.zeros((len(rows.classes), cells.offsets[-1]))
+        height = max(2048, 2 * TILE_CELLS // len(cells.widths))
+        for top in range(0, len(rows.table), height):
+            at = slice(top, top + height)
+            count_codes(
+                cells.codes(rows.table.slice(top, at.stop)),
+                rows.labels[at],
+                rows.weights[at],
+                cells.offsets,
+                counts,
+            )
+        return cls(cells, counts)
+
+    @classmethod
+    def of_categories(cls, rows: Labelled, columns: Names) -> "CellCounts":
+        """Count the categories that the rows turn out to hold."""
+        levels, blocks = [], []
+        for _, codes, values in rows.table.categories(columns):
+            width = len(values) + FIRST
+            counts = np.zeros((len(rows.classes), codes.shape[1] * width))
+            count_codes(
+                codes, rows.labels, rows.weights, np.arange(FIRST, counts.shape[1] + FIRST, width), counts
+            )
+            occupied = counts.any(axis=0).reshape(-1, width)
+            occupied[:, :FIRST] = True
+            levels += [list(compress(values, own)) for own in occupied[:, FIRST:].tolist()]
+            blocks.append(counts[:, occupied.ravel()])
+        return cls(Levels(columns, levels), np.concatenate(blocks, axis=1))._within_limit()
+
+    def merge(self, other: "CellCounts") -> "CellCounts":
+        if (
+            not isinstance(self.cells, Levels)
+            or not isinstance(other.cells, Levels)
+            or self.cells is other.cells
+        ):
+            return CellCounts(self.cells, self.counts + other.counts)
+        cells, mine, theirs = unite_levels(self.cells, other.cells)
+        counts = np.zeros((len(self.counts), cells.offsets[-1]))
+        counts[:, mine] = self.counts
+        counts[:, theirs] += other.counts
+        return CellCounts(cells, counts)._within_limit()
+
+    def _within_limit(self) -> "CellCounts":
+        if self.cells.offsets[-1] > limits.CATEGORIES and self.cells.widths.max() - FIRST > limits.CATEGORIES:
+            raise LimitError(
+                f"Column {self.columns[self.cells.widths.argmax()]!r} has more than {limits.CATEGORIES:,} "
+                "categories, which is the limit. If it is an identifier, leave it out; otherwise group its values."
+            )
+        return self
+
+
+def unite_levels(left: Levels, right: Levels) -> tuple[Levels, Array | slice, Array | slice]:
+    """All the columns and categories of both, and where the cells of each side stand among them."""
+    if left.columns == right.columns and left.levels == right.levels:
+        return left, slice(None), slice(None)
+    columns, terms = union(left.columns, right.columns)
+    levels = [*left.levels, *[[]] * (len(columns) - len(left.columns))]
+    places = []
+    for term, theirs in zip(terms, right.levels, strict=True):
+        united, own = union(levels[term], theirs)
+        levels[term] = list(united)
+        places.append(np.concatenate([np.arange(FIRST), own + FIRST]))
+    cells = Levels(columns, levels)
+    moved = np.repeat(cells.offsets[: len(left.columns)] - left.offsets[:-1], left.widths)
+    return (
+        cells,
+        np.arange(len(moved)) + moved,
+        np.concatenate(places) + np.repeat(cells.offsets[terms], right.widths),
+    )
+
+
+@kernel
+def count_codes(codes: Array, labels: Array, weights: Array, offsets: Array, counts: Array) -> None:
+    """Add each row's weight at ``offsets[column] + code``. A negative or NaN code goes just before the offset."""
+    # A strip of columns at a time, so that the counts in use stay in the cache.
+    for left in range(0, codes.shape[1], 64):
+        for row in range(len(codes)):
+            own, weight = counts[labels[row]], weights[row]
+            for column in range(np.uint64(left), np.uint64(min(left + 64, codes.shape[1]))):
+                code = codes[row, column]
+                own[np.uint64(offsets[column] + (int(code) if code >= 0 else BLANK - FIRST))] += weight
