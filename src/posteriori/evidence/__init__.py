@@ -1,0 +1,1 @@
+"""The few fitted shapes that all families reduce to, and their scoring kernels."""

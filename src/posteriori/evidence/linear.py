@@ -1,0 +1,138 @@
+"""Evidence that is a straight line in each count."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from posteriori.data.columns import strings_of
+from posteriori.data.sparse import Entries, SparseMatrix
+from posteriori.data.table import Table
+from posteriori.encoding.counts import Counter
+from posteriori.encoding.words import Words
+from posteriori.evidence.shape import IMPOSSIBLE, Evidence, Scattered, strength
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store
+from posteriori.runtime.records import Array, Names
+from posteriori.runtime.threads import serial_blas
+
+
+class Linear(Evidence):
+    """Each counted thing adds ``intercept + slope * count``, or nothing if it is blank.
+
+    Without smoothing a count can rule a class out. Infinities would make NaN in those sums, so a second
+    line, ``veto``, counts the reasons against each class, and any reason makes the class impossible.
+    """
+
+    counter: Counter
+    slope: Annotated[Array, "counted classes"]
+    usual: Annotated[Array, "counted"]  # the mean count in training
+    intercept: Annotated[Array | None, "counted classes"] = None
+    veto: "Linear | None" = None
+    factorial: bool = False  # the density also has a factor of 1 / count!
+
+    @property
+    def columns(self) -> Names:
+        return self.counter.columns
+
+    def sizes(self) -> Mapping[str, int]:
+        return {"counted": len(self.counter)}
+
+    @cached_property
+    def _all_absent(self) -> Array | None:
+        return None if self.intercept is None else self.intercept.sum(axis=0)
+
+    def _add_intercepts(self, table: Table, scores: Array) -> None:
+        if self._all_absent is None:
+            return
+        if isinstance(self.counter, Words):
+            scores[np.asarray(strings_of(table.column(self.columns[0])).is_valid())] += self._all_absent
+        else:
+            scores += self._all_absent
+
+    def add_to(self, table: Table, scores: Array) -> None:
+        self._add_intercepts(table, scores)
+        with serial_blas() if len(table) > 16 else nullcontext():
+            for rows, strip, counts, blanks in self.counter.count(table):
+                if isinstance(counts, Entries):
+                    add_products(counts, self.slope, 1.0, scores[rows])
+                else:
+                    scores[rows] += counts @ self.slope[strip]
+                if blanks is not None and self.intercept is not None:
+                    add_products(blanks, self.intercept[strip], -1.0, scores[rows])
+        if self.veto is not None:
+            self.veto.add_to(table, reasons := np.zeros_like(scores))
+            scores[reasons > 0] = -np.inf
+
+    def add_common(self, table: Table, scores: Array) -> None:
+        for rows, _, counts, _ in self.counter.count(table) if self.factorial else ():
+            if isinstance(counts, Entries):
+                scores[rows] -= np.bincount(
+                    counts.rows(), gammaln(counts.values + 1), len(counts.starts) - 1
+                )[:, None]
+            else:
+                scores[rows] -= gammaln(counts + 1).sum(axis=1, keepdims=True)
+
+    def split(self, table: Table) -> Any:
+        if isinstance(self.counter, Words) or isinstance(table, SparseMatrix):
+            return self._split_entries(table)
+        terms = np.empty((len(table), *self.slope.shape))
+        for rows, strip, counts, blanks in self.counter.count(table):
+            own = np.multiply(counts[:, :, None], self.slope[strip], out=terms[rows, strip])
+            if self.intercept is not None:
+                own += self.intercept[strip]
+                if blanks is not None:
+                    own[blanks.rows(), blanks.columns] = 0
+        if self.veto is not None:
+            terms[self.veto.split(table) > 0] = -np.inf
+        return terms
+
+    def _split_entries(self, table: Table) -> Scattered:
+        rest = None if self.intercept is None else np.zeros((len(table), self.slope.shape[1]))
+        if rest is not None:
+            self._add_intercepts(table, rest)
+        pieces = []
+        for rows, _, entries, blanks in self.counter.count(table):
+            pieces.append((entries.rows() + rows.start, entries.columns, entries.values))
+            if blanks is not None and rest is not None:
+                add_products(blanks, self.intercept, -1.0, rest[rows])
+        rows, terms, counts = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
+        values = counts[:, None] * self.slope.take(terms, axis=0)
+        if self.veto is not None:
+            reasons = self.veto._split_entries(table)
+            values[reasons.values > 0] = -np.inf
+            if rest is not None and reasons.rest is not None:
+                np.add.at(reasons.rest, rows, np.minimum(reasons.values, 0))
+                rest[reasons.rest > 0] = IMPOSSIBLE
+        return Scattered(rows, terms, counts, values, rest)
+
+    def importance(self, shares: Array) -> Array:
+        if self.intercept is None:
+            each = self.usual * strength(self.slope)
+        else:
+            # Taken as two cases: the count is 0, or it is the usual count among those that are not.
+            present = self.usual if not self.factorial else -np.expm1(-self.usual)
+            count = (self.usual / present.clip(1e-300))[:, None]
+            each = (1 - present) * strength(self.intercept) + present * strength(
+                self.intercept + count * self.slope
+            )
+        return each.sum(keepdims=True) if isinstance(self.counter, Words) else each
+
+    def check(self, table: Table) -> None:
+        """Counting has already checked the values."""
+
+
+@kernel
+def add_products(entries: Entries, slope: Any, factor: float, scores: Array) -> None:
+    starts, columns, values = entries
+    last = np.uint64(max(len(columns) - 1, 0))
+    for row in range(len(scores)):
+        for k in range(0, scores.shape[1], WIDTH):
+            sums = spread(0.0)
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                prefetch(slope, columns[min(entry + np.uint64(32), last)], k)
+                sums = sums + spread(values[entry]) * load(slope, columns[entry], k)
+            store(scores, row, k, load(scores, row, k) + spread(factor) * sums)

@@ -1,0 +1,203 @@
+"""Evidence that is a parabola in each column: the log of a normal density."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from posteriori.data.sparse import Entries, SparseMatrix
+from posteriori.data.table import LARGEST, Table
+from posteriori.evidence.shape import Evidence, strength
+from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import WIDTH, Lanes, exp, load, prefetch, spread, store, total, where_known
+from posteriori.runtime.records import Array, Names
+
+_QUANTILES = ndtri((np.arange(16) + 0.5) / 16)
+FARTHEST = 1e15  # in background scales; past it, the background is taken as flat
+
+
+class Quadratic(Evidence):
+    """A normal density for each column and class. A column whose variances are infinite is ignored.
+
+    With ``outliers``, that share of each density is one Cauchy distribution, the ``background``, common to
+    all classes. The evidence is then the log of the density over the background's part, so it fades to 0.
+    """
+
+    columns: Names
+    mean: Annotated[Array, "columns classes"]
+    variance: Annotated[Array, "columns classes"]
+    outliers: float = 0.0
+    background: Annotated[Array | None, "columns 2"] = None  # centre and scale
+
+    def sizes(self) -> Mapping[str, int]:
+        if self.outliers and self.background is None:
+            raise ValueError("the background is missing")
+        return {"columns": len(self.columns)}
+
+    @cached_property
+    def parabola(self) -> tuple[Array, Array, Array]:
+        """``mean``, ``curvature`` and ``peak`` of ``peak - curvature * (x - mean) ** 2``."""
+        peak = -0.5 * np.log(2 * np.pi * self.variance)
+        if self.background is not None:
+            peak += np.log((1 / self.outliers - 1) * np.pi * self.background[:, 1:])
+        peak[self.variance == np.inf] = 0
+        return self.mean, 0.5 / self.variance, peak
+
+    def add_to(self, table: Table, scores: Array) -> None:
+        if isinstance(table, SparseMatrix) and self.background is None:
+            mean, curvature, peak = self.parabola
+            scores += (peak - curvature * mean**2).sum(axis=0)
+            for rows, entries in table.entries(self.columns):
+                _correct_zeros(entries, *self.parabola, scores[rows])
+            return
+        for rows, strip, values in table.numbers(self.columns):
+            if self.background is None:
+                _add_parabolas(values, strip.start, *self.parabola, scores[rows])
+            else:
+                _add_mixtures(values, strip.start, *self.parabola, self.background, scores[rows])
+
+    def add_common(self, table: Table, scores: Array) -> None:
+        if self.background is not None:
+            for rows, strip, values in table.numbers(self.columns):
+                scores[rows] += np.nansum(self.log_background(values, strip), axis=1, keepdims=True)
+
+    def log_background(self, values: Array, strip: slice) -> Array:
+        """The log of the background's part of the density."""
+        assert self.background is not None
+        centre, scale = self.background[strip].T
+        density = self.outliers / (
+            np.pi * scale * (1 + np.minimum(np.abs(values - centre) / scale, FARTHEST) ** 2)
+        )
+        return np.log(density) * np.isfinite(self.variance[strip, 0])
+
+    def split(self, table: Table) -> Array:
+        return self.at(table.gather(self.columns))
+
+    def at(self, values: Array, strip: slice = slice(None)) -> Array:
+        """The evidence of a (rows, columns) matrix of values, of shape (rows, columns, classes)."""
+        mean, curvature, peak = (part[strip] for part in self.parabola)
+        terms = np.empty((values.size, mean.shape[1]))
+        if self.background is None:
+            _split_parabolas(values, mean, curvature, peak, terms)
+        else:
+            _split_mixtures(values, mean, curvature, peak, self.background[strip], terms)
+            np.log(terms, out=terms)
+        return terms.reshape(*values.shape, -1)
+
+    def importance(self, shares: Array) -> Array:
+        deviation = np.sqrt(np.where(np.isfinite(self.variance), self.variance, 0))
+        return sum(
+            share * strength(self.at(mean + np.outer(_QUANTILES, spread))).mean(axis=0)
+            for share, mean, spread in zip(shares, self.mean.T, deviation.T, strict=True)
+        )
+
+
+@inlined
+def _plus_parabola(sums: Lanes, number: float, mean: Lanes, curvature: Lanes, peak: Lanes) -> Lanes:
+    value = spread(number)
+    deviation = value - mean
+    return where_known(value, sums + (peak - deviation * deviation * curvature), sums)
+
+
+@kernel
+def _add_parabolas(
+    values: Array, left: int, mean: Array, curvature: Array, peak: Array, scores: Array
+) -> None:
+    # Four rows at once, to share the loads and hide the latency. The last row stands in for those past the end.
+    last = len(values) - 1
+    for start in range(0, values.shape[1], 64):
+        for a in range(0, len(values), 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            for k in range(0, scores.shape[1], WIDTH):
+                sa, sb, sc, sd = (
+                    load(scores, a, k),
+                    load(scores, b, k),
+                    load(scores, c, k),
+                    load(scores, d, k),
+                )
+                for j in range(start, min(start + 64, values.shape[1])):
+                    prefetch(values, a + 32 + (j & 3), j)
+                    own = load(mean, left + j, k), load(curvature, left + j, k), load(peak, left + j, k)
+                    sa = _plus_parabola(sa, values[a, np.uint64(j)], own[0], own[1], own[2])
+                    sb = _plus_parabola(sb, values[b, np.uint64(j)], own[0], own[1], own[2])
+                    sc = _plus_parabola(sc, values[c, np.uint64(j)], own[0], own[1], own[2])
+                    sd = _plus_parabola(sd, values[d, np.uint64(j)], own[0], own[1], own[2])
+                store(scores, a, k, sa)
+                store(scores, b, k, sb)
+                store(scores, c, k, sc)
+                store(scores, d, k, sd)
+
+
+@kernel
+def _split_parabolas(values: Array, mean: Array, curvature: Array, peak: Array, terms: Array) -> None:
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            for k in range(0, terms.shape[1], WIDTH):
+                term = _plus_parabola(
+                    spread(0.0), values[row, j], load(mean, j, k), load(curvature, j, k), load(peak, j, k)
+                )
+                store(terms, row * values.shape[1] + j, k, term)
+
+
+@kernel
+def _correct_zeros(entries: Entries, mean: Array, curvature: Array, peak: Array, scores: Array) -> None:
+    """Replace the evidence of a 0 with that of the stored value, wherever there is one."""
+    for row in range(len(scores)):
+        for k in range(0, scores.shape[1], WIDTH):
+            sums = load(scores, row, k)
+            for entry in range(entries.starts[row], entries.starts[row + 1]):
+                j = entries.columns[entry]
+                own = load(mean, j, k), load(curvature, j, k), load(peak, j, k)
+                of_zero = _plus_parabola(spread(0.0), 0.0, own[0], own[1], own[2])
+                sums = _plus_parabola(sums - of_zero, entries.values[entry], own[0], own[1], own[2])
+            store(scores, row, k, sums)
+
+
+@inlined
+def _mixture(
+    number: Any, j: int, k: int, mean: Array, curvature: Array, peak: Array, background: Array
+) -> Lanes:
+    """The density over the background's part of it. It is 1 for a blank or an ignored column, NaN for infinity."""
+    if number != number or (curvature[j, 0] == 0 and abs(number) <= LARGEST):
+        return spread(1.0)
+    distance = min(abs(number - background[j, 0]) / background[j, 1], FARTHEST) + 0 * number
+    normal = exp(
+        _plus_parabola(spread(0.0), number, load(mean, j, k), load(curvature, j, k), load(peak, j, k))
+    )
+    return spread(1.0) + normal * spread(1 + distance * distance)
+
+
+@kernel
+def _add_mixtures(
+    values: Array, left: int, mean: Array, curvature: Array, peak: Array, background: Array, scores: Array
+) -> None:
+    lanes = np.empty((1, WIDTH))
+    for row in range(len(values)):
+        for k in range(0, scores.shape[1], WIDTH):
+            # One log of a product is far cheaper than a log for each column.
+            product = spread(1.0)
+            for j in range(values.shape[1]):
+                prefetch(values, row + 16, j)
+                product = product * _mixture(values[row, j], left + j, k, mean, curvature, peak, background)
+                if j == values.shape[1] - 1 or (j & 3 == 3 and total(product) > 1e140):
+                    store(lanes, 0, 0, product)
+                    for lane in range(min(WIDTH, scores.shape[1] - k)):
+                        scores[row, k + lane] += np.log(lanes[0, lane])
+                    product = spread(1.0)
+
+
+@kernel
+def _split_mixtures(
+    values: Array, mean: Array, curvature: Array, peak: Array, background: Array, terms: Array
+) -> None:
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            for k in range(0, terms.shape[1], WIDTH):
+                store(
+                    terms,
+                    row * values.shape[1] + j,
+                    k,
+                    _mixture(values[row, j], j, k, mean, curvature, peak, background),
+                )

@@ -1,0 +1,1 @@
+"""One small file for each likelihood: which summary it needs, and how that becomes evidence."""

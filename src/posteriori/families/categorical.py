@@ -1,0 +1,187 @@
+"""Categories, by smoothed P(value | class) or by m-estimates of P(class | value)."""
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from posteriori.data.labels import Labelled
+from posteriori.encoding.cells import BLANK, FIRST, UNSEEN, Cells, Levels
+from posteriori.evidence.lookup import Lookup
+from posteriori.families.context import Classes, Parameters
+from posteriori.families.family import Block, Family
+from posteriori.runtime.records import Array
+from posteriori.summaries.cell_counts import CellCounts
+
+_WARN_OF_IDENTIFIER = 5  # with this many rows and no value repeated
+_DROP_IDENTIFIER = 100
+_LARGEST_CODE = 10_000
+
+
+class Categorical(Family):
+    """The share of each category within each class, with ``alpha`` added to every count.
+
+    A category that training never saw gives no evidence.
+    """
+
+    reads = ("categories",)
+
+    def __init__(self, alpha: float = 1) -> None:
+        self.alpha = alpha
+
+    def check(self) -> None:
+        self._require_number("alpha")
+
+    def summarise(self, rows: Labelled, block: Block) -> CellCounts:
+        return CellCounts.of_categories(rows, block.columns)
+
+    def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
+        return _without_identifiers(smoothed_frequencies(summary, classes, self.alpha), classes)
+
+    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+        return probability_tables(self.estimate(summary, classes))
+
+
+class Codes(Categorical):
+    """Categories as scikit-learn's CategoricalNB takes them: every code up to the largest one counts."""
+
+    def __init__(self, alpha: float = 1, min_categories: Any = None) -> None:
+        self.alpha = alpha
+        self.min_categories = min_categories
+
+    def completed(self, summary: CellCounts) -> CellCounts:
+        fewest = np.asarray(1 if self.min_categories is None else self.min_categories)
+        sound = (
+            fewest.dtype.kind in "iu" and fewest.shape in ((), (len(summary.columns),)) and fewest.min() > 0
+        )
+        self._require("min_categories", sound, "a positive whole number, or one for each column")
+        cells: Any = summary.cells
+        levels = [
+            list(range(max(least, int(max(own, default=0)) + 1)))
+            if all(map(_is_code, own))
+            else sorted(own, key=_order)
+            for own, least in zip(
+                cells.levels, np.broadcast_to(fewest, len(cells.levels)).tolist(), strict=True
+            )
+        ]
+        complete = Levels(summary.columns, levels)
+        return CellCounts(complete, np.zeros((len(summary.counts), complete.offsets[-1]))).merge(summary)
+
+    def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
+        return smoothed_frequencies(self.completed(summary), classes, self.alpha)
+
+
+def _is_code(level: Any) -> bool:
+    return not isinstance(level, str) and 0 <= level < _LARGEST_CODE and level == int(level)
+
+
+class MEstimate(Family):
+    """Orange's estimate of P(class | value): ``(count + m * share) / (value's count + m)``.
+
+    Parameters
+    ----------
+    m : number or "laplace", default 2
+        The weight given to the class shares. ``"laplace"`` adds 1 to each class's count instead.
+    """
+
+    reads = ("categories",)
+
+    def __init__(self, m: float | str = 2) -> None:
+        self.m = m
+
+    def check(self) -> None:
+        self._require(
+            "m", self.m == "laplace" or (isinstance(self.m, Real) and self.m >= 0), "at least 0, or 'laplace'"
+        )
+
+    def summarise(self, rows: Labelled, block: Block) -> CellCounts:
+        return CellCounts.of_categories(rows, block.columns)
+
+    def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
+        counts, weight = _known_counts(summary)
+        counts = counts + (1.0 if isinstance(self.m, str) else self.m * classes.shares[:, None])
+        ratio = counts / counts.sum(axis=0).clip(1e-300) / classes.shares.clip(1e-300)[:, None]
+        empty = np.repeat(classes.note_empty(weight, summary.columns), summary.cells.widths, axis=1)
+        return _without_identifiers(_lookup(summary, lend_ratios(ratio, empty, classes.shares)), classes)
+
+    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+        for name, levels, ratio in probability_tables(self.estimate(summary, classes)):
+            yield Parameters(name, levels, ratio * classes.shares[:, None])
+
+
+def lend_ratios(ratio: Array, empty: Array, shares: Array) -> Array:
+    """Give each class with no values the likelihood of the others together. Classes run along the first axis."""
+    if not empty.any():
+        return ratio
+    lenders = ~empty * shares[:, None]
+    return np.where(empty, (lenders * ratio).sum(axis=0) / lenders.sum(axis=0), ratio)
+
+
+def _known_counts(summary: CellCounts) -> tuple[Array, Array]:
+    """The counts without those of blanks, and their sum for each class and column."""
+    counts, starts = summary.counts.copy(), summary.cells.offsets[:-1]
+    counts[:, starts + BLANK] = 0
+    return counts, np.add.reduceat(counts, starts, axis=1)
+
+
+def smoothed_frequencies(summary: CellCounts, classes: Classes, alpha: float) -> Lookup:
+    counts, weight = _known_counts(summary)
+    widths = summary.cells.widths
+    if not weight.all():
+        empty = classes.note_empty(weight, summary.columns)
+        counts += np.repeat(empty, widths, axis=1) * counts.sum(axis=0)
+        weight = weight + empty * weight.sum(axis=0)
+    totals = (weight + alpha * (widths - FIRST)).clip(1e-300)
+    return _lookup(summary, (counts + alpha) / np.repeat(totals, widths, axis=1))
+
+
+def _lookup(summary: CellCounts, likelihood: Array) -> Lookup:
+    with np.errstate(divide="ignore"):
+        values = np.log(likelihood.T, order="C")
+    starts = summary.cells.offsets[:-1]
+    values[starts + UNSEEN] = values[starts + BLANK] = 0
+    values[~likelihood.any(axis=0)] = 0  # a cell that no class has is as good as unseen
+    return Lookup(summary.cells, values, summary.counts)
+
+
+def _without_identifiers(evidence: Lookup, classes: Classes) -> Lookup:
+    cells = evidence.cells
+    for term in np.flatnonzero(cells.widths >= _WARN_OF_IDENTIFIER + FIRST):
+        if (evidence.counts[:, cells.span(term)].sum(axis=0) == 1).all():
+            if dropped := cells.widths[term] >= _DROP_IDENTIFIER + FIRST:
+                evidence.values[cells.span(term)] = 0
+                classes.left_out[cells.columns[term]] = IDENTIFIER
+            classes.notes.append(identifier_note(cells.columns[term], dropped))
+    return evidence
+
+
+IDENTIFIER = "an identifier: it has a different value in every row"
+
+
+def identifier_note(column: Any, dropped: bool) -> str:
+    outcome = (
+        "so it is left out as an identifier"
+        if dropped
+        else "like an identifier, so it says nothing about new rows"
+    )
+    return f"Column {column!r} has a different value in every row, {outcome}."
+
+
+def _order(level: Any) -> tuple[bool, Any]:
+    return isinstance(level, str), level
+
+
+def sorted_labels(cells: Cells, term: int) -> tuple[list[Any], list[int]]:
+    """A term's labels in the order to show them, and their positions."""
+    labels = cells.labels(term)
+    order = list(range(len(labels)))
+    if isinstance(cells, Levels):
+        order.sort(key=lambda at: _order(labels[at]))
+    return [labels[at] for at in order], order
+
+
+def probability_tables(evidence: Lookup) -> Iterator[Parameters]:
+    for term, name in enumerate(evidence.columns):
+        labels, order = sorted_labels(evidence.cells, term)
+        yield Parameters(name, labels, np.exp(evidence.values[evidence.cells.span(term)][order].T))

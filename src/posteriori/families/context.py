@@ -1,0 +1,48 @@
+"""What a family is told about the model that it is part of."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from posteriori.runtime.errors import listing
+from posteriori.runtime.records import Array, Name, Names
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The classes of a model, and a place to leave notes about the data, which become warnings."""
+
+    labels: Array
+    weight: Array
+    shares: Array  # in the training rows
+    prior: Array
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[Name, str] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def note_cells(self, cells: Array, columns: Names, message: str) -> None:
+        """Leave a note about the cells that are true in a (classes, columns) mask."""
+        cells = cells & (self.weight > 0)[:, None]
+        if cells.any():
+            named = listing(columns[at] for at in np.flatnonzero(cells.any(axis=0)))
+            self.notes.append(
+                message.format(classes=listing(self.labels[cells.any(axis=1)].tolist()), columns=named)
+            )
+
+    def note_empty(self, weight: Array, columns: Names) -> Array:
+        """The (classes, columns) cells that have no values in a column that has some. They get a note."""
+        empty = (weight == 0) & weight.any(axis=0)
+        message = "Column {columns} has no values in class {classes}, which takes the column's overall distribution."
+        self.note_cells(empty, columns, message)
+        return empty
+
+
+class Parameters(NamedTuple):
+    """The fitted parameters of one column, for people to read."""
+
+    column: Name
+    labels: Any
+    values: Array  # (classes, labels)

@@ -1,0 +1,134 @@
+"""Any distribution from scipy.stats, fitted by maximum likelihood."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import optimize, stats
+
+from posteriori.families.family import Family
+from posteriori.runtime.errors import DataError
+from posteriori.runtime.records import Array
+from posteriori.summaries.sketch import Sketch
+
+_MOST_REPEATED = 5000
+_SCIPY = (stats.rv_continuous, stats.rv_discrete)
+
+
+class Distribution(Family):
+    """A SciPy distribution for each column in each class.
+
+    Parameters
+    ----------
+    distribution : a distribution of ``scipy.stats``, or its name
+    fixed : mapping, optional
+        Parameters to hold, such as ``{"loc": 0}``. By default, a distribution of positive numbers starts at 0
+        if the column's values allow it: a free start would rule out any value below those of training.
+    """
+
+    def __init__(self, distribution: Any = "norm", fixed: Mapping[str, float] | None = None) -> None:
+        self.distribution = distribution
+        self.fixed = fixed
+
+    @property
+    def _law(self) -> Any:
+        return vars(stats).get(self.distribution) if isinstance(self.distribution, str) else self.distribution
+
+    @property
+    def _names(self) -> list[str]:
+        shapes = [name.strip() for name in (self._law.shapes or "").split(",") if name]
+        return [*shapes, "loc"] if isinstance(self._law, stats.rv_discrete) else [*shapes, "loc", "scale"]
+
+    def __repr__(self) -> str:  # type: ignore[override]
+        fixed = f", fixed={self.fixed!r}" if self.fixed else ""
+        return f"Distribution({getattr(self.distribution, 'name', self.distribution)!r}{fixed})"
+
+    def _same_setting(self, mine: Any, theirs: Any) -> bool:
+        return super()._same_setting(getattr(mine, "name", mine), getattr(theirs, "name", theirs))
+
+    def check(self) -> None:
+        self._require(
+            "distribution", isinstance(self._law, _SCIPY), "one of scipy.stats, such as scipy.stats.gamma"
+        )
+        self._require(
+            "fixed", set(self.fixed or ()) <= set(self._names), f"a mapping with keys among {self._names}"
+        )
+
+    def _fit_columns(self, sketch: Sketch) -> Iterator[list[Mapping[str, float]]]:
+        """Settle where the support lies from the whole column, so that all classes agree on it."""
+        for at, (values, _) in enumerate(sketch):
+            family = Distribution(self._law, {**self._support(values), **(self.fixed or {})})
+            try:
+                yield from Family._fit_columns(family, sketch.part(slice(at, at + 1)))
+            except (ValueError, RuntimeError) as error:
+                raise DataError(
+                    f"SciPy cannot fit {self._law.name} to column {sketch.columns[at]!r}: {error}"
+                ) from error
+
+    def _support(self, values: Array) -> dict[str, float]:
+        law = self._law
+        if isinstance(law, stats.rv_discrete):
+            return {"loc": 0}
+        if len(values) < 2 or law.a != 0 or values[0] < 0:
+            return {}
+        if law.b == np.inf:
+            # A value of exactly 0 has a density of 0 or infinity under most shapes.
+            return {"loc": 0 if values[0] > 0 or not law.shapes else -values[1] / 2}
+        return {"loc": 0, "scale": 1} if law.shapes and values[0] > 0 and values[-1] < law.b == 1 else {}
+
+    def parameters(self, values: Array, weights: Array) -> Mapping[str, float]:
+        fixed, names = dict(self.fixed or {}), self._names
+        free = [name for name in names if name not in fixed]
+        exact = weights.sum() <= _MOST_REPEATED and (weights == np.round(weights)).all()
+        if isinstance(self._law, stats.rv_discrete):
+            start = self._discrete_start(values, weights, free)
+        else:
+            levels = (np.arange(_MOST_REPEATED) + 0.5) / _MOST_REPEATED * weights.sum()
+            sample = (
+                np.repeat(values, weights.astype(int))
+                if exact
+                else values[np.searchsorted(np.cumsum(weights), levels)]
+            )
+            guess = (
+                self._law.fit(sample, **{f"f{name}": value for name, value in fixed.items()}) if free else ()
+            )
+            start = [value for name, value in zip(names, guess, strict=False) if name in free]
+        if free and not (exact and isinstance(self._law, stats.rv_continuous)):
+            options = {"xatol": 1e-9, "fatol": 1e-13}
+            start = optimize.minimize(
+                self._loss, start, (values, weights, free), "Nelder-Mead", options=options
+            ).x
+        fitted = fixed | dict(zip(free, start, strict=True))
+        if not np.isfinite(self._loss(start, values, weights, free)):
+            raise ValueError("some values lie outside its support")
+        return {name: float(fitted[name]) for name in names}
+
+    def _discrete_start(self, values: Array, weights: Array, free: list[str]) -> Any:
+        """SciPy has no first guess for discrete distributions, so the best of a few is taken."""
+        guesses = np.stack(
+            np.meshgrid(*[[0.5, 2.0, np.average(values, weights=weights), values[-1]]] * len(free)), -1
+        )
+        return (
+            min(guesses.reshape(-1, len(free)), key=lambda guess: self._loss(guess, values, weights, free))
+            if free
+            else []
+        )
+
+    def _loss(self, guess: Any, values: Array, weights: Array, free: list[str]) -> float:
+        with np.errstate(all="ignore"):
+            density = self.log_density(values, **(self.fixed or {}), **dict(zip(free, guess, strict=True)))
+        loss = -np.average(density, weights=weights)
+        return float(loss) if np.isfinite(loss) else np.inf
+
+    def log_density(self, x: Array, *args: Any, **parameters: Any) -> Array:
+        if isinstance(self._law, stats.rv_discrete):
+            return self._law.logpmf(np.round(x), **parameters)
+        return self._law.logpdf(x, **parameters)
+
+    def _knots(self, inner: Array) -> Array:
+        knots = super()._knots(inner)
+        if isinstance(self._law, stats.rv_continuous):
+            return knots
+        # The steps lie halfway between whole numbers. Halving a span of a power of two lands on each of them.
+        spans = 2.0 ** np.arange(np.ceil(np.log2(max(knots[-1], -knots[0], 2))))
+        return np.concatenate([-spans[::-1], [0], spans]) - 0.5
