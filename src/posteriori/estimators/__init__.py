@@ -1,0 +1,1 @@
+"""The public estimators: thin settings of one classifier, with everything around it attached."""

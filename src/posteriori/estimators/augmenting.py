@@ -1,0 +1,68 @@
+"""Putting predictions beside the rows that they are for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from posteriori.data.examples import Dataset
+from posteriori.data.in_memory import arrow_table, library_of
+from posteriori.data.matrix import Matrix
+from posteriori.data.opening import is_dask, open_source
+from posteriori.data.source import Request
+from posteriori.data.sparse import SparseMatrix
+from posteriori.data.table import Table
+from posteriori.models.classifier import Classifier
+from posteriori.models.scorer import decide, result_names
+from posteriori.runtime.errors import DataError, listing
+from posteriori.runtime.records import Array
+
+
+def result_columns(model: Classifier, proba: Array) -> dict[str, Array]:
+    labels = model.classes_[decide(proba, model.threshold_)]
+    return dict(zip(result_names(model.classes_), [labels, *proba.T.copy()], strict=True))
+
+
+def augmented(model: Classifier, data: Any) -> Any:
+    data = data.source if isinstance(data, Dataset) else data
+    if is_dask(data):
+        return _augmented_lazily(model, data)
+    if library_of(data) == "polars" and hasattr(data, "collect"):
+        return augmented(model, data.collect()).lazy()
+    source = open_source(data, documents=model._fit.schema.documents)
+    if taken := [name for name in result_names(model.classes_) if source.named and name in source.names]:
+        raise DataError(f"The table already has a column {listing(taken)}. Rename or drop it first.")
+    if not isinstance(source, Table):
+        kinds = {name: source.kind(name) for name in source.names if name not in model._fit.columns}
+        table = arrow_table(source, Request(source.names, kinds | dict(model._fit.schema.kinds)))
+        return augmented(model, table if hasattr(data, "__arrow_c_stream__") else table.to_pandas())
+    added = result_columns(model, model.predict_proba(source))
+    if isinstance(data, Mapping):
+        one_row = isinstance(source, Matrix)
+        return {**data, **{name: values.tolist()[0] if one_row else values for name, values in added.items()}}
+    if isinstance(data, pa.RecordBatch):
+        return augmented(model, pa.Table.from_batches([data])).combine_chunks().to_batches()[0]
+    frame = nw.from_native(data, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        own = {} if isinstance(source, SparseMatrix) else {name: source.column(name) for name in source.names}
+        return pd.DataFrame(
+            {name: np.asarray(values) for name, values in own.items()} | added,
+            data.index if isinstance(data, pd.Series) else None,
+        )
+    if isinstance(data, pd.DataFrame):
+        return pd.concat([data, pd.DataFrame(added, data.index)], axis=1)
+    series = [
+        nw.from_arrow(pa.table({name: values}), backend=frame.implementation)[name]
+        for name, values in added.items()
+    ]
+    return frame.with_columns(*series).to_native()
+
+
+def _augmented_lazily(model: Classifier, data: Any) -> Any:
+    frame = data if hasattr(data, "map_partitions") else data.rechunk({1: -1}).to_dask_dataframe()
+    model._open(frame)  # a missing column is reported now, not when the result is computed
+    _ = model._fit.scorer
+    return frame.map_partitions(lambda part: augmented(model, part), meta=augmented(model, frame._meta))

@@ -1,0 +1,72 @@
+"""The textbook model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from posteriori.estimators.model import Model
+from posteriori.families.categorical import Categorical
+from posteriori.families.family import Family
+from posteriori.families.gaussian import Gaussian
+from posteriori.families.text import Text
+from posteriori.models.planning import Rules
+
+
+class NaiveBayes(Model):
+    """Naive Bayes on a table as it is, in one pass, with a family of your choice for any column.
+
+    Parameters
+    ----------
+    numeric : Family, default Gaussian()
+        The family of numbers and dates.
+    categorical : Family, default Categorical()
+        The family of strings, booleans and categoricals. Free text gets ``Text()``.
+    columns : mapping, optional
+        A family for a column's name or position. A tuple of names gives one family several columns.
+    priors : sequence, mapping, "uniform" or "laplace", optional
+        By default, the weighted shares of the classes.
+    threshold : number or "accuracy", optional
+        With two classes, predict the second from this probability on. ``"accuracy"`` tunes it on the
+        training rows, in a second pass.
+    min_probability : number, optional
+        No class's probability falls below this.
+    max_evidence : number, optional
+        The most that one column may add to the log odds between two classes.
+    keep_data : bool, default False
+        Keep a reference to the data given to ``fit``, for plots and reports. It is never saved.
+    n_jobs : int, optional
+        The most threads to use. By default, all the cores that an outer joblib loop has not taken.
+
+    Examples
+    --------
+    >>> import posteriori as po
+    >>> table = {"size": [1.0, 2.0, 8.0, None, 9.0], "coat": ["short", "long", "long", "long", None]}
+    >>> model = po.NaiveBayes().fit(table, ["cat", "cat", "dog", "dog", "dog"])
+    >>> model.predict({"size": 7.5, "coat": "long"}).tolist()
+    ['dog']
+    """
+
+    def __init__(
+        self,
+        *,
+        numeric: Family | None = None,
+        categorical: Family | None = None,
+        columns: Mapping[Any, Family] | None = None,
+        priors: Any = None,
+        threshold: float | str | None = None,
+        min_probability: float | None = None,
+        max_evidence: float | None = None,
+        keep_data: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.numeric = numeric
+        self.categorical = categorical
+        self.columns = columns
+        self.priors = priors
+        self.threshold = threshold
+        self.min_probability = min_probability
+        self.max_evidence = max_evidence
+        self.keep_data = keep_data
+        self.n_jobs = n_jobs
+
+    def _rules(self) -> Rules:
+        return Rules(self.numeric or Gaussian(), self.categorical or Categorical(), Text(), self.columns)

@@ -1,0 +1,60 @@
+"""Explanations and evaluations as users get them, able to draw themselves."""
+
+from typing import TYPE_CHECKING, Any
+
+from posteriori.data.examples import Examples
+from posteriori.evaluation import evaluation
+from posteriori.evaluation.running import checked_model, cross_validated, outcomes_of
+from posteriori.explanation import explanation
+from posteriori.models.classifier import Classifier
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Explanation(explanation.Explanation):
+    __doc__ = explanation.Explanation.__doc__
+
+    def plot(self, row: Any = 0, *, top: int = 10, **style: Any) -> "Figure":
+        """A waterfall from the baseline to one row's prediction. ``row`` is a position or an index label."""
+        from posteriori.plots import plot_waterfall
+
+        return plot_waterfall(self, row, top, **style)
+
+
+class Evaluation(evaluation.Evaluation):
+    __doc__ = evaluation.Evaluation.__doc__
+
+    def plot(self, kind: str | None = None, **style: Any) -> "Figure":
+        """Draw ``"confusion"``, ``"calibration"`` or ``"roc"``; by default all three."""
+        from posteriori.plots import plot_evaluation
+
+        return plot_evaluation(self, kind, **style)
+
+
+def evaluate(model: Classifier, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
+    """Measure a fitted model on labelled rows. ``y`` defaults to the column that the model was fitted on."""
+    examples = checked_model(model)._examples(X, y, sample_weight)
+    return Evaluation(model.classes_, outcomes_of(model, examples), "scored by the fitted model")
+
+
+def cross_validate(
+    model: Classifier,
+    X: Any,
+    y: Any = None,
+    folds: Any = 10,
+    *,
+    sample_weight: Any = None,
+    random_state: int = 0,
+) -> Evaluation:
+    """Measure a model's settings by scoring each row with a fit that never saw it. The model is not changed.
+
+    A model that fits in one pass reads the data twice in all. Anything tuned is tuned inside each fold.
+
+    Parameters
+    ----------
+    folds : int, a fold for each row, (train, test) pairs or a scikit-learn splitter, default 10
+        A number gives shuffled, stratified folds.
+    """
+    classes, outcomes, count = cross_validated(model, Examples.of(X, y, sample_weight), folds, random_state)
+    return Evaluation(classes, outcomes, f"{count}-fold cross-validation")

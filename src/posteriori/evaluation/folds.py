@@ -1,0 +1,80 @@
+"""Dividing rows into folds, batch by batch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from posteriori.data import columns as cells
+from posteriori.data.examples import Examples
+from posteriori.data.labels import Labelled
+from posteriori.data.source import Request
+from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.records import Array
+
+
+@dataclass(frozen=True)
+class Stratified:
+    """Deals each batch's rows out like cards, shuffled and then sorted by class."""
+
+    count: int
+    seed: int
+
+    def of(self, rows: Labelled) -> Array:
+        random = np.random.default_rng([self.seed, rows.table.partition, rows.table.start])
+        order = random.permutation(len(rows.labels))
+        order = order[
+            np.argsort(np.where(rows.weights > 0, rows.labels, -1).astype(np.int16)[order], kind="stable")
+        ]
+        folds = np.empty(len(order), np.int32)
+        folds[order] = np.resize(random.permutation(self.count), len(order))
+        return folds
+
+
+@dataclass(frozen=True)
+class Given:
+    """A fold for each row, which travels beside the rows."""
+
+    count: int
+
+    def of(self, rows: Labelled) -> Array:
+        return rows.table.beside["folds"]
+
+
+def fold_numbers(folds: Any, examples: Examples) -> Array:
+    """Each row's fold, from a label for each row, (train, test) pairs, or a scikit-learn splitter."""
+    if hasattr(folds, "split"):
+        labels = examples.fold(lambda rows: [rows.classes[rows.labels]], list.__add__, Request(()))
+        labels = cells.factorize(np.concatenate(labels))[0]
+        folds = folds.split(np.zeros((len(labels), 1)), labels)
+    if not isinstance(folds, Iterable) or isinstance(folds, str):
+        raise ParameterError(
+            f"folds must be a number, a fold for each row, splits or a splitter, not {folds!r}."
+        )
+    folds = folds if hasattr(folds, "__len__") else list(folds)
+    if isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple):
+        return _from_splits(folds)
+    codes = cells.factorize(cells.as_column(folds))[0]
+    if len(codes) and codes.min() < 0:
+        raise ParameterError("folds has a blank. Give every row a fold.")
+    return np.unique(codes, return_inverse=True)[1].astype(np.int32)
+
+
+def _from_splits(splits: Any) -> Array:
+    tested = np.concatenate([test for _, test in splits])
+    count = len(tested)
+    if not np.array_equal(np.sort(tested), np.arange(count)) or any(
+        len(train) + len(test) != count for train, test in splits
+    ):
+        raise ParameterError("The splits must test each row once, and train on all the other rows.")
+    numbers = np.empty(count, np.int32)
+    numbers[tested] = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+    return numbers
+
+
+def check_count(count: Any) -> int:
+    if not isinstance(count, Integral) or count < 2:
+        raise ParameterError(f"Cross-validation needs at least 2 folds, not {count!r}.")
+    return int(count)

@@ -1,0 +1,192 @@
+"""Choosing a family for each column."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from posteriori.data import columns as cells
+from posteriori.data import inference
+from posteriori.data.examples import Examples
+from posteriori.data.formula import column_named
+from posteriori.data.matrix import Matrix
+from posteriori.data.streams import FileSource
+from posteriori.data.table import Table
+from posteriori.families.categorical import IDENTIFIER, identifier_note
+from posteriori.families.family import Block, Family
+from posteriori.models.schema import BLANK, Schema
+from posteriori.runtime.errors import DataError, ParameterError, warn
+from posteriori.runtime.kinds import Kind
+from posteriori.runtime.records import Name, Names
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The family for each sort of column. Without ``categorical``, every column goes to ``numeric``."""
+
+    numeric: Family
+    categorical: Family | None = None
+    text: Family | None = None
+    columns: Mapping[Any, Family] | None = None
+
+
+def plan(examples: Examples, rules: Rules, only: Names | None = None) -> tuple[Schema, list[Block]]:
+    """Plan all the predictors, or ``only`` some."""
+    source, features = examples.source, examples.features
+    if not len(features):
+        raise DataError(
+            f"Found 0 feature(s) (shape=({source.row_count or 0}, 0)) while a minimum of 1 is required. "
+            "The data needs a column besides the target."
+        )
+    planner = _Planner(examples, rules)
+    names = features if only is None else only
+    if source.is_numeric and not rules.columns and not planner.needs_a_look(names):
+        blocks = [Block(planner.numeric, names)]
+    else:
+        blocks = planner.blocks(names)
+    left_out = {**examples.excluded, **planner.left_out}
+    schema = Schema(
+        features, source.named, source.is_documents, planner.kinds, left_out, examples.target, examples.weight
+    )
+    return schema, blocks
+
+
+def _checked(family: Any, role: str) -> Family:
+    """A copy of the family, so that changing its settings later cannot alter a fitted model."""
+    if not isinstance(family, Family):
+        raise ParameterError(f"{role} must be a family such as Gaussian() or Categorical(), not {family!r}.")
+    family.check()
+    return copy(family)
+
+
+class _Planner:
+    def __init__(self, examples: Examples, rules: Rules) -> None:
+        self.source, self.features = examples.source, examples.features
+        self.numeric = _checked(rules.numeric, "numeric")
+        self.categorical = rules.categorical and _checked(rules.categorical, "categorical")
+        self.text = rules.text
+        self.kinds: dict[Name, Kind] = {}
+        self.left_out: dict[Name, str] = {}
+        self.declared = self._declarations(rules.columns)
+
+    def _declarations(self, columns: Any) -> dict[Name, tuple[Family, Any]]:
+        """Each declared column's family, and the group of columns that it was declared with."""
+        if columns is not None and not isinstance(columns, Mapping):
+            raise ParameterError(f"columns must map column names to families, not {columns!r}.")
+        declared: dict[Name, tuple[Family, Any]] = {}
+        for key, family in (columns or {}).items():
+            family = _checked(family, f"columns[{key!r}]")
+            group = tuple(
+                map(
+                    self._feature,
+                    key if isinstance(key, tuple | range) and key not in self.features else [key],
+                )
+            )
+            for name in group:
+                if name in declared:
+                    raise ParameterError(f"columns gives column {name!r} more than one family.")
+                declared[name] = family, group if family.joint and len(group) > 1 else None
+        return declared
+
+    def _feature(self, key: Any) -> Name:
+        if (
+            isinstance(key, Integral)
+            and key not in self.features
+            and -len(self.features) <= int(key) < len(self.features)
+        ):
+            return self.features[int(key)]
+        return column_named(key, self.features, "a key of `columns`")
+
+    def needs_a_look(self, names: Names) -> bool:
+        """Whether a table of numbers might yet hold an identifier, or a blank column of unknown sort."""
+        if self.categorical is None or not self.source.named:
+            return False
+        has_blank = isinstance(self.source, Matrix) and np.isnan(self.source.values[:1]).any()
+        return bool(has_blank) or any(map(inference.is_named_like_identifier, names))
+
+    def blocks(self, names: Names) -> list[Block]:
+        numeric = self.source.is_numeric
+        kinds = {name: Kind.NUMBER if numeric else self.source.kind(name) for name in names}
+        doubtful = [
+            name for name in names if kinds[name] is Kind.STRING or inference.is_named_like_identifier(name)
+        ]
+        preview = self.source.preview(doubtful) if doubtful or not numeric else None
+        groups: dict[Any, tuple[list[Name], list[Name]]] = {}
+        for name, kind in kinds.items():
+            family, group = self.declared.get(name, (None, None))
+            discrete = kind in (Kind.STRING, Kind.BOOLEAN) or self._is_declared_categorical(name, preview)
+            family = family or self._choose(name, kind, discrete, preview)
+            if family is None:
+                continue
+            columns, discretes = groups.setdefault(
+                (family, (name,) if family.one_column else group), ([], [])
+            )
+            columns.append(name)
+            discrete = discrete and "categories" in family.reads
+            if discrete and "numbers" in family.reads:
+                discretes.append(name)
+            if (kind := _read_as(kind, family, discrete)) is not Kind.NUMBER:
+                self.kinds[name] = kind
+        whole = self.features
+        return [
+            Block(family, whole if columns == list(whole) else tuple(columns), tuple(discretes))
+            for (family, _), (columns, discretes) in groups.items()
+        ]
+
+    def _is_declared_categorical(self, name: Name, preview: Any) -> bool:
+        if name in self.source.declared_categories:
+            return True
+        is_typed = preview is not None and not isinstance(self.source, FileSource)
+        return is_typed and cells.is_declared_categorical(preview.column(name))
+
+    def _choose(self, name: Name, kind: Kind, discrete: bool, preview: Any) -> Family | None:
+        if self.categorical is None:
+            return self.numeric
+        source = self.source
+        if source.is_documents and self.text:
+            return self.text
+        blank = kind is Kind.BLANK or (
+            isinstance(source, Table) and source.named and cells.is_blank(source.column(name))
+        )
+        if blank and not self.numeric.joint:
+            self.left_out[name] = BLANK
+        elif kind is Kind.OTHER:
+            self.left_out[name] = "its values are not numbers, dates or strings"
+            warn(f"Column {name!r} is left out: {self.left_out[name]}.")
+        elif kind is Kind.STRING and not blank and name not in source.declared_categories:
+            return self._for_strings(name, preview.column(name))
+        elif discrete:
+            return self.categorical
+        elif (
+            kind is Kind.NUMBER
+            and inference.is_named_like_identifier(name)
+            and inference.holds_serial_numbers(preview.column(name))
+        ):
+            self._leave_out_identifier(name)
+        else:
+            return self.numeric
+        return None
+
+    def _for_strings(self, name: Name, column: cells.Column) -> Family | None:
+        sort = inference.judge_strings(column)
+        if sort is inference.Strings.IDENTIFIERS:
+            self._leave_out_identifier(name)
+            return None
+        is_text = sort is inference.Strings.TEXT
+        return self.text if is_text and self.text else self.categorical
+
+    def _leave_out_identifier(self, name: Name) -> None:
+        self.left_out[name] = IDENTIFIER
+        warn(identifier_note(name, dropped=True))
+
+
+def _read_as(kind: Kind, family: Family, discrete: bool) -> Kind:
+    """How a file's cells are to be read for this family."""
+    if "text" in family.reads:
+        return Kind.STRING
+    if kind in (Kind.BOOLEAN, Kind.DATE, Kind.NUMBER):
+        return kind
+    return Kind.STRING if discrete or "numbers" not in family.reads else Kind.NUMBER
