@@ -1,0 +1,3 @@
+from posteriori.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""The commands that show or export a saved model."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+import posteriori as po
+from posteriori.cli.console import print_json, progress, say
+from posteriori.cli.options import Json, ModelFile, Target, reads_files
+
+
+def show(model: ModelFile, json: Json = False) -> None:
+    """Print what a model has learnt.
+
+    \b
+    Example:
+      posteriori show loans.bayes
+    """
+    from posteriori.explanation.overview import outline
+
+    estimator = po.load(model)
+    if not json:
+        echo(estimator.summary())
+        return
+    importances = dict(zip(estimator._fit.schema.names, estimator.feature_importances_.tolist(), strict=True))
+    tables = {name: table.to_dict("index") for name, table in estimator.tables_.items()}
+    print_json({**outline(estimator), "importances": importances, "tables": tables})
+
+
+@reads_files
+def report(
+    model: ModelFile,
+    data: Annotated[
+        list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to measure and draw.")
+    ] = None,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.html")] = Path("report.html"),
+    target: Target = None,
+    held_out: Annotated[
+        bool,
+        Option(
+            "--held-out", help="The model never saw these rows, so score it on them. Else, cross-validate."
+        ),
+    ] = False,
+) -> None:
+    """Write a page about a model, which works offline and can be sent on.
+
+    \b
+    Example:
+      posteriori report loans.bayes loans.csv -o loans.html
+    """
+    with progress("Writing the report"):
+        po.load(model).report(output, data, y=target, held_out=held_out)
+    say(f"Wrote {output}.")
+
+
+def sql(
+    model: ModelFile,
+    table: Annotated[str, Option(metavar="NAME", help="The table or view to score.")] = "data",
+    dialect: Annotated[str, Option(help="duckdb, sqlite or postgres.")] = "duckdb",
+) -> None:
+    """Print a query that scores a table inside a database.
+
+    \b
+    Example:
+      posteriori sql loans.bayes --table applications --dialect postgres > score.sql
+    """
+    echo(po.load(model).to_sql(table, dialect))

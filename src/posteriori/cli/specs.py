@@ -1,0 +1,136 @@
+"""Models and families written as text, such as ``histogram(edges=[18, 65])``. They are parsed, never run."""
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import posteriori as po
+from posteriori.runtime.errors import ParameterError, listing
+
+_FAMILIES = {
+    "gaussian": "Gaussian",
+    "robust": "RobustGaussian",
+    "kernel": "KernelDensity",
+    "histogram": "Histogram",
+    "loess": "Loess",
+    "poisson": "Poisson",
+    "distribution": "Distribution",
+    "categorical": "Categorical",
+    "mestimate": "MEstimate",
+    "multinomial": "Multinomial",
+    "bernoulli": "Bernoulli",
+    "complement": "Complement",
+    "text": "Text",
+    "multivariate": "MultivariateGaussian",
+}
+_ESTIMATORS = {
+    "auto": "AutoBayes",
+    "naive": "NaiveBayes",
+    "lda": "LinearDiscriminantAnalysis",
+    "qda": "QuadraticDiscriminantAnalysis",
+}
+
+
+def family(text: str) -> Any:
+    name, arguments, settings = _parse(text)
+    return _call(_lookup(name, _FAMILIES, "family"), text, arguments, settings)
+
+
+def model(text: str, columns: Sequence[str], names: Sequence[str], options: Mapping[str, Any]) -> Any:
+    """``options`` are parameters given as options of their own. Those that are None are left alone."""
+    name, arguments, settings = _parse(text)
+    options = {key: value for key, value in options.items() if value is not None}
+    if columns:
+        options["columns"] = dict(_column(item, names) for item in columns)
+    if name == "orange":
+        return _call(
+            partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0)),
+            text,
+            arguments,
+            settings | options,
+        )
+    maker = _lookup(name, _ESTIMATORS | _FAMILIES, "model")
+    if issubclass(maker, po.Family):
+        role = "categorical" if name in ("mestimate", "text") else "numeric"
+        return po.NaiveBayes(**{role: family(text)}, **options)
+    if name in ("lda", "qda") and not options.keys() <= {"priors", "n_jobs"}:
+        # The same model, built from its parts, takes every option.
+        joint = _call(partial(po.MultivariateGaussian, name == "lda"), text, arguments, settings)
+        return po.NaiveBayes(numeric=joint, categorical=joint if name == "lda" else None, **options)
+    return _call(maker, text, arguments, settings | options)
+
+
+def priors(text: str | None) -> Any:
+    """``uniform``, ``laplace``, ``0.3,0.7`` or ``yes=0.3,no=0.7``."""
+    if text is None or text in ("uniform", "laplace"):
+        return text
+    labels, _, numbers = zip(*(item.rpartition("=") for item in text.split(",")), strict=True)
+    try:
+        values = [float(number) for number in numbers]
+    except ValueError:
+        raise ParameterError(
+            f"--priors must be uniform, laplace, or like yes=0.3,no=0.7, not {text!r}."
+        ) from None
+    return dict(zip(map(str.strip, labels), values, strict=True)) if all(labels) else values
+
+
+def threshold(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _column(text: str, names: Sequence[str]) -> tuple[Any, Any]:
+    """The last ``=`` outside the family's brackets ends the name, which may list several columns."""
+    head = text[: text.rfind("(")] if text.endswith(")") else text
+    name, _, start = head.rpartition("=")
+    if not name:
+        raise ParameterError(f"--column must be NAME=FAMILY, as in zip=categorical, not {text!r}.")
+    several = "," in name and name not in names
+    return tuple(map(str.strip, name.split(","))) if several else name, family(start + text[len(head) :])
+
+
+def _parse(text: str) -> tuple[str, list[Any], dict[str, Any]]:
+    try:
+        match ast.parse(text.strip(), mode="eval").body:
+            case ast.Name(name):
+                return name.lower(), [], {}
+            case ast.Call(ast.Name(name), arguments, keywords):
+                return (
+                    name.lower(),
+                    list(map(_value, arguments)),
+                    {str(word.arg): _value(word.value) for word in keywords},
+                )
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        pass
+    raise ParameterError(
+        f"Cannot read {text!r}. Write a name, with any settings in brackets: histogram(bins=5)."
+    )
+
+
+def _value(node: ast.expr) -> Any:
+    """A literal, where a bare word stands for itself."""
+    if isinstance(node, ast.Name):
+        return {"true": True, "false": False, "none": None}.get(node.id.lower(), node.id)
+    return list(map(_value, node.elts)) if isinstance(node, ast.List | ast.Tuple) else ast.literal_eval(node)
+
+
+def _lookup(name: str, known: Mapping[str, str], role: str) -> Any:
+    found = {own.lower(): own for own in known.values()} | dict(known)
+    if name not in found:
+        raise ParameterError(f"There is no {role} {name!r}. Choose from {listing(known, 30)}.")
+    return getattr(po, found[name])
+
+
+def _call(maker: Callable[..., Any], text: str, arguments: list[Any], settings: Mapping[str, Any]) -> Any:
+    signature = inspect.signature(maker)
+    try:
+        signature.bind(*arguments, **settings)
+    except TypeError as error:
+        raise ParameterError(
+            f"Cannot use {text!r}: {error}. Its settings are {listing(signature.parameters, 20)}."
+        ) from None
+    return maker(*arguments, **settings)
