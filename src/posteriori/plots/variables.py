@@ -1,0 +1,172 @@
+"""A column as an axis of a plot: which values it shows, where they lie and what they are called."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import dates, ticker
+from matplotlib.axis import Axis
+
+from posteriori.data import columns as cells
+from posteriori.data.table import Table
+from posteriori.encoding.cells import FIRST
+from posteriori.evidence.shape import Evidence
+from posteriori.explanation.wording import cell_texts, date_text, value_text
+from posteriori.models.fit import Fit
+from posteriori.models.scorer import is_text
+from posteriori.plots import style
+from posteriori.plots.marginals import Continuous, Discrete, Span, categories, marginal_of
+from posteriori.plots.sample import Sample
+from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.kinds import Kind
+from posteriori.runtime.records import Array, Name
+
+_MOST_LEVELS = 12
+_MOST_DAYS = 100_000  # from 1970, either way, for a number to be drawn as a date
+
+
+@dataclass(frozen=True)
+class Numeric:
+    name: Name
+    is_date: bool
+    marginal: Continuous
+    span: Span
+
+    def positions(self, table: Table) -> Array:
+        return table.gather([self.name])[:, 0]
+
+    def grid(self, count: int) -> Array:
+        return np.linspace(*self.span, count)
+
+    def fine_grid(self) -> Array:
+        marks = self.marginal.landmarks
+        return np.union1d(self.grid(200), marks[(marks > self.span[0]) & (marks < self.span[1])])
+
+    def values(self, positions: Array) -> Array:
+        return positions
+
+    def label(self, axis: Axis) -> None:
+        _frame(axis, self.name, self.span)
+        if self.is_date and max(map(abs, self.span)) < _MOST_DAYS:
+            # Matplotlib, too, counts dates in days from 1970.
+            axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        else:
+            axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+
+
+@dataclass(frozen=True)
+class Nominal:
+    name: Name
+    is_date: bool
+    marginal: Discrete
+    shown: list[int]  # the commonest cells, in the order to draw them
+
+    @property
+    def span(self) -> Span:
+        return -0.5, len(self.shown) - 0.5
+
+    @property
+    def hidden(self) -> int:
+        return len(self.marginal.values) - len(self.shown)
+
+    def texts(self) -> list[str]:
+        write = date_text if self.is_date else value_text
+        labels, values = self.marginal.labels, self.marginal.values
+        return [labels[at] if labels else write(values[at]) for at in self.shown]
+
+    def positions(self, table: Table) -> Array:
+        """NaN for a blank or unseen value, and infinity for one that is too rare to be shown."""
+        places = np.full(FIRST + len(self.marginal.values), np.inf)
+        places[:FIRST], places[FIRST + np.array(self.shown, int)] = np.nan, range(len(self.shown))
+        return places[self.marginal.cells.codes(table)[:, 0]]
+
+    def grid(self, count: int = 0) -> Array:
+        return np.arange(len(self.shown))
+
+    def values(self, positions: Array) -> Array:
+        return np.array([self.marginal.values[at] for at in self.shown], object)[positions]
+
+    def label(self, axis: Axis) -> None:
+        style.name_ticks(axis, self.texts(), 18)
+        _frame(axis, self.name, self.span)
+
+
+Variable = Numeric | Nominal
+
+
+def _frame(axis: Axis, name: Name, span: Span) -> None:
+    axis.set_label_text(style.shorten(style.column_title(name), 44))
+    axis.axes.set(**{"xlim" if axis is axis.axes.xaxis else "ylim": span})
+
+
+def readers_of(fit: Fit, name: Name) -> list[Evidence]:
+    return [evidence for evidence in fit.scorer.evidence if name in evidence.columns]
+
+
+def holds_text(fit: Fit, name: Name) -> bool:
+    return any(map(is_text, readers_of(fit, name)))
+
+
+def variable_of(fit: Fit, name: Name, sample: Sample | None) -> Variable | None:
+    """None if neither the model nor the data says what values the column takes."""
+    if holds_text(fit, name):
+        raise ParameterError(f"Column {name!r} holds text, which cannot be an axis. Choose another.")
+    kind, readers = fit.schema.kinds.get(name, Kind.NUMBER), readers_of(fit, name)
+    marginal, seen = marginal_of(readers, name, None), None
+    if sample is not None and not isinstance(marginal, Discrete):
+        if marginal is None and kind in (Kind.STRING, Kind.BOOLEAN):
+            marginal = categories(name, cells.categories_of(sample.table.column(name))[1])
+        else:
+            values = sample.table.gather([name])[:, 0]
+            seen = bulk(*(values[rows] for _, rows in sample.by_class()))
+            marginal = marginal_of(readers, name, seen)
+    if isinstance(marginal, Discrete):
+        shown = _commonest(marginal, fit.classes.shares)
+        return Nominal(name, kind is Kind.DATE, marginal, shown) if shown else None
+    marginal = marginal or Continuous(np.empty(0))
+    if seen is None and not len(marginal.landmarks):
+        return None
+    span = padded(seen) if seen else padded((marginal.landmarks.min(), marginal.landmarks.max()), 0)
+    return Numeric(name, kind is Kind.DATE, marginal, span)
+
+
+def _commonest(marginal: Discrete, class_shares: Array) -> list[int]:
+    values: Any = marginal.values
+    weight = np.zeros(len(values)) if marginal.shares is None else marginal.shares @ class_shares
+    kept = np.argsort(-weight, kind="stable")[:_MOST_LEVELS].tolist()
+    return sorted(kept, key=lambda at: (isinstance(values[at], str), values[at]))
+
+
+def bulk(*groups: Array) -> Span | None:
+    """The range of the values without the wild ones. Each group's core is inside, however small it is."""
+    known = [finite for own in groups if len(finite := own[np.isfinite(own)])]
+    if not known:
+        return None
+    cores = np.array([np.quantile(own, [0.1, 0.9], method="nearest") for own in known])
+    low, high, values = cores.min(), cores.max(), np.concatenate(known)
+    reach = 2 * (high - low) or np.inf
+    tame = values[(values >= low - reach) & (values <= high + reach)]
+    return float(tame.min()), float(tame.max())
+
+
+def padded(span: Span, share: float = 0.06) -> Span:
+    margin = share * (span[1] - span[0]) if span[1] > span[0] else max(0.5, 1e-3 * abs(span[0]))
+    return span[0] - margin, span[1] + margin
+
+
+def outside(positions: Array, span: Span) -> Array:
+    return (positions < span[0]) | (positions > span[1])
+
+
+def marked_value(variable: Variable, sample: Sample, row: int) -> tuple[float, str]:
+    """Where the row lies, or the nearest edge, and a caption with its value."""
+    table = sample.table.slice(row, row + 1)
+    position = variable.positions(table)[0]
+    text = cell_texts(table.column(variable.name), variable.is_date)[0]
+    position = np.nan if np.isinf(position) else np.clip(position, *padded(variable.span, -0.005))
+    return float(position), f"{row_title(sample, row)}: {text}"
+
+
+def row_title(sample: Sample, row: int) -> str:
+    return f"row {style.shorten(sample.names[row], 20)}"
