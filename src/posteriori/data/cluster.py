@@ -116,7 +116,7 @@ class Partitions(Source):
 class FilePartitions(FileSource):
     """Files that the workers of a cluster read for themselves, from the same paths."""
 
-    fold_or_none = Partitions.fold_or_none  # type: ignore[assignment]
+    fold_or_none = Partitions.fold_or_none
 
     def __init__(self, files: Files) -> None:
         super().__init__(files)

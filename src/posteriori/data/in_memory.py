@@ -28,6 +28,9 @@ def library_of(value: Any) -> str:
 def as_table(data: Any) -> Table:
     if isinstance(data, np.ndarray):
         return _from_array(np.asarray(data) if not np.ma.isMaskedArray(data) else _unmasked(data))
+    if sparse.issparse(data):  # before mappings, since one sparse format is a dict
+        _refuse_complex(data.dtype)
+        return SparseMatrix(data)
     if isinstance(data, Mapping):
         if data and all(isinstance(values, _COLLECTIONS) for values in data.values()):
             return from_columns(data)
@@ -36,9 +39,6 @@ def as_table(data: Any) -> Table:
         return from_pandas(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
         return from_arrow(data)
-    if sparse.issparse(data):
-        _refuse_complex(data.dtype)
-        return SparseMatrix(data)
     if library_of(data) == "polars" and hasattr(data, "columns"):
         return from_arrow(pa.table(data))
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):

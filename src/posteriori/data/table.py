@@ -76,6 +76,8 @@ class Table(Source):
         if start == 0 and stop >= self.row_count:
             return self
         part = self._rows(slice(start, min(stop, self.row_count)))
+        if self.kept is not None:
+            part.kept = self.kept[start:stop]
         part.start, part.place = self.start + start, lambda row: self.place(start + row)
         return part
 
@@ -157,8 +159,8 @@ class Table(Source):
         faults = []
         for rows, strip, values in self._entries(columns):
             bad = (np.abs(values, dtype=np.float64) > LARGEST) | (counts & (values < 0))
-            bad = np.flatnonzero(bad if weights is None else bad & (weights[rows] > 0))
-            faults += [(int(rows[at]), int(strip[at]), float(values[at])) for at in bad[:1]]
+            first = np.flatnonzero(bad if weights is None else bad & (weights[rows] > 0))[:1]
+            faults += [(int(rows[at]), int(strip[at]), float(values[at])) for at in first]
         if not faults:
             return
         row, column, value = min(faults)

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any
+from itertools import pairwise
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from posteriori.data.matrix import SMALL_CODES
 from posteriori.data.table import LARGEST, Table
 from posteriori.runtime.jit import inlined, kernel
-from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of
+from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of, union
 
 UNSEEN, BLANK, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
+Places = Array | slice
+_ALL = slice(None)
 
 
 class Cells(Record):
@@ -44,6 +47,10 @@ class Cells(Record):
         """Where those cells lie among all."""
         return slice(self.offsets[term] + FIRST, self.offsets[term + 1])
 
+    def united(self, other: Self) -> tuple[Self, Places, Places]:
+        """The cells of both, and where those of each side stand among them."""
+        return self, _ALL, _ALL
+
 
 class Levels(Cells):
     """The categories of some columns. They are matched by value, never by code."""
@@ -61,6 +68,20 @@ class Levels(Cells):
         if len(self.levels) != len(self.columns):
             raise ValueError("levels do not match columns")
         return {}
+
+    def united(self, other: "Levels") -> tuple["Levels", Places, Places]:
+        if self.columns == other.columns and self.levels == other.levels:
+            return self, _ALL, _ALL
+        columns, terms = union(self.columns, other.columns)
+        levels = [*self.levels, *[[]] * (len(columns) - len(self.columns))]
+        places = []
+        for term, theirs in zip(terms, other.levels, strict=True):
+            united, own = union(levels[term], theirs)
+            levels[term] = list(united)
+            places.append(np.concatenate([np.arange(FIRST), own + FIRST]))
+        cells = Levels(columns, levels)
+        theirs = np.concatenate(places) + np.repeat(cells.offsets[terms], other.widths)
+        return cells, _moved(self, cells.offsets[: len(self.columns)]), theirs
 
     @cached_property
     def _finders(self) -> list["_Finder"]:
@@ -91,6 +112,11 @@ class Levels(Cells):
                 )
             _translate(codes, translation, cells, strip.start)
         return cells
+
+
+def _moved(cells: Cells, starts: Array) -> Array:
+    """The place of each cell when the run of each term starts elsewhere."""
+    return np.arange(cells.offsets[-1]) + np.repeat(starts - cells.offsets[:-1], cells.widths)
 
 
 class _Finder(dict[Any, int]):
@@ -147,6 +173,15 @@ class Bins(Cells):
     def edges_of(self, term: int) -> Array:
         return self.edges[self.edge_offsets[term] : self.edge_offsets[term + 1]]
 
+    def united(self, other: "Bins") -> tuple["Bins", Places, Places]:
+        """A column that both have must have the same edges in both."""
+        if self.columns == other.columns:
+            return self, _ALL, _ALL
+        columns, terms = union(self.columns, other.columns)
+        edges = {name: side.edges_of(at) for side in (self, other) for at, name in enumerate(side.columns)}
+        bins = Bins.of(columns, [edges[name] for name in columns])
+        return bins, slice(self.offsets[-1]), _moved(other, bins.offsets[terms])
+
     def cells_of(self, term: int, values: Array) -> Array:
         """The cells, among those of all terms, of some known values of one column."""
         return self.offsets[term] + FIRST + np.searchsorted(self.edges_of(term), values, "right")
@@ -155,7 +190,7 @@ class Bins(Cells):
         edges = [f"{edge:.6g}" for edge in self.edges_of(term)]
         if not edges:
             return ["any"]
-        inner = [f"{low} to {high}" for low, high in zip(edges, edges[1:], strict=False)]
+        inner = [f"{low} to {high}" for low, high in pairwise(edges)]
         return [f"under {edges[0]}", *inner, f"{edges[-1]} and over"]
 
     def codes(self, table: Table) -> Array:

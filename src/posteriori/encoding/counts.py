@@ -62,7 +62,7 @@ class ColumnCounts(Counter):
                 part = values[top : top + height]
                 counts = np.empty(part.shape)
                 blank, invalid = _clean(part, counts, *rule)
-                blanks = _blank_entries(*np.isnan(part).nonzero(), len(part)) if blank else None
+                blanks = _blank_entries(len(part), *np.isnan(part).nonzero()) if blank else None
                 own = slice(rows.start + top, rows.start + top + len(part))
                 yield Counted(own, strip, counts, blanks), not invalid
 
@@ -78,12 +78,12 @@ class ColumnCounts(Counter):
                 own = slice(rows.start + top, rows.start + top + len(part.starts) - 1)
                 at = np.isnan(part.values) if blank else None
                 blanks = (
-                    _blank_entries(part.rows()[at], part.columns[at], own.stop - own.start) if blank else None
+                    _blank_entries(own.stop - own.start, part.rows()[at], part.columns[at]) if blank else None
                 )
                 yield Counted(own, slice(0, None), part._replace(values=counts), blanks), not invalid
 
 
-def _blank_entries(rows: Array, columns: Array, height: int) -> Entries:
+def _blank_entries(height: int, rows: Array, columns: Array) -> Entries:
     return Entries(
         offsets_of(np.bincount(rows, minlength=height)), columns.astype(np.int32), np.ones(len(rows))
     )

@@ -2,7 +2,7 @@
 
 import unicodedata
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -83,7 +83,7 @@ def _tokenize(strings: pa.Array, punctuation: bool) -> tuple[Tokens, bool]:
 
 
 @inlined
-def _decode(data: Array, at: int, stop: int) -> tuple[int, int]:
+def _decode(data: Array, at: int, stop: int) -> tuple[Any, int]:
     lead = np.int64(data[at])
     length = min(2 if lead < 0xE0 else 3 if lead < 0xF0 else 4, stop - at)
     point = lead & (0x7F >> length)
@@ -93,7 +93,7 @@ def _decode(data: Array, at: int, stop: int) -> tuple[int, int]:
 
 
 @inlined
-def _encode(point: int, text: Array, at: int) -> int:
+def _encode(point: Any, text: Array, at: int) -> int:
     length = 1 if point < 0x80 else 2 if point < 0x800 else 3 if point < 0x10000 else 4
     for following in range(length - 1, 0, -1):
         text[at + following] = 0x80 | point & 0x3F
@@ -106,7 +106,8 @@ def _encode(point: int, text: Array, at: int) -> int:
 def _split(
     data: Array, offsets: Array, table: Array, punctuation: bool, text: Array, bounds: Array, documents: Array
 ) -> bool:
-    written = count = flags = 0
+    written = count = 0
+    flags = np.int64(0)
     for document in range(len(offsets) - 1):
         documents[document] = count
         at, stop, previous = offsets[document], offsets[document + 1], GAP

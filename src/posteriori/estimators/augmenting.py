@@ -1,6 +1,7 @@
 """Putting predictions beside the rows that they are for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -9,16 +10,19 @@ import pandas as pd
 import pyarrow as pa
 
 from posteriori.data.examples import Dataset
+from posteriori.data.formula import column_named
 from posteriori.data.in_memory import arrow_table, library_of
 from posteriori.data.matrix import Matrix
 from posteriori.data.opening import is_dask, open_source
 from posteriori.data.source import Request
 from posteriori.data.sparse import SparseMatrix
 from posteriori.data.table import Table
+from posteriori.explanation.explaining import Explainer
 from posteriori.models.classifier import Classifier
 from posteriori.models.scorer import decide, result_names
 from posteriori.runtime.errors import DataError, listing
-from posteriori.runtime.records import Array
+from posteriori.runtime.records import Array, Names
+from posteriori.runtime.threads import parallel_map, using
 
 
 def result_columns(model: Classifier, proba: Array) -> dict[str, Array]:
@@ -33,8 +37,7 @@ def augmented(model: Classifier, data: Any) -> Any:
     if library_of(data) == "polars" and hasattr(data, "collect"):
         return augmented(model, data.collect()).lazy()
     source = open_source(data, documents=model._fit.schema.documents)
-    if taken := [name for name in result_names(model.classes_) if source.named and name in source.names]:
-        raise DataError(f"The table already has a column {listing(taken)}. Rename or drop it first.")
+    _refuse_taken(result_names(model.classes_), source.names if source.named else ())
     if not isinstance(source, Table):
         kinds = {name: source.kind(name) for name in source.names if name not in model._fit.columns}
         table = arrow_table(source, Request(source.names, kinds | dict(model._fit.schema.kinds)))
@@ -59,6 +62,42 @@ def augmented(model: Classifier, data: Any) -> Any:
         for name, values in added.items()
     ]
     return frame.with_columns(*series).to_native()
+
+
+def scored_batches(model: Classifier, files: Any, keep: Sequence[str], reasons: int) -> Iterator[pa.Table]:
+    """The kept columns of some files, the predictions and the strongest reasons, a batch at a time."""
+    fit, source = model._fit, model._open(files)
+    kept = tuple(dict.fromkeys(column_named(name, source.names, "a kept column") for name in keep))
+    reason_names = [f"reason_{place + 1}" for place in range(reasons)]
+    _refuse_taken([*result_names(model.classes_), *reason_names], kept)
+    labels, threshold = pa.array(model.classes_.tolist()), model.threshold_
+
+    def score(batch: Table) -> pa.Table:
+        proba = fit.scorer.proba(batch)
+        columns = [
+            *(batch.kept.columns if kept else ()),
+            labels.take(decide(proba, threshold)),
+            *proba.T.copy(),
+        ]
+        if reasons:
+            found = Explainer(fit, batch).explain(threshold).reasons(reasons)
+            columns += [
+                pa.array([own[at] if at < len(own) else None for own in found], pa.string())
+                for at in range(reasons)
+            ]
+        return pa.table(columns, names)
+
+    names = [*kept, *result_names(model.classes_), *reason_names]
+    scores = fit.request.scores * (1 + bool(reasons) * fit.scorer.term_count // 4)
+    with using(model.n_jobs):
+        batches = parallel_map(score, source.batches(replace(fit.request, scores=scores, kept=kept)))
+        yield next(batches, pa.table([[]] * len(names), names))
+        yield from batches
+
+
+def _refuse_taken(added: Sequence[str], present: Names) -> None:
+    if taken := [name for name in added if name in present]:
+        raise DataError(f"The table already has a column {listing(taken)}. Rename or drop it first.")
 
 
 def _augmented_lazily(model: Classifier, data: Any) -> Any:

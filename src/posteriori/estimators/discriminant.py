@@ -96,7 +96,8 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
         most = min(len(fit.tally.classes) - 1, sum(widths))
         if self.n_components is not None and not 0 < self.n_components <= most:
             raise ParameterError(
-                f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most}."
+                f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most} "
+                f"with {sum(widths)} feature(s) and {len(fit.tally.classes)} class(es)."
             )
 
     def _widened(self, values: Array) -> Array:

@@ -131,7 +131,8 @@ class Evaluation:
         if self.unseen_labels:
             count = sum(self.unseen_labels.values())
             lines.append(
-                f"{count:,.10g} row(s) have a label never seen in training, and count as mistakes: {listing(self.unseen_labels)}"
+                f"{count:,.10g} row(s) have a label never seen in training, "
+                f"and count as mistakes: {listing(self.unseen_labels)}"
             )
         return "\n".join(lines)
 
@@ -143,4 +144,8 @@ class Evaluation:
         return "\n\n".join([self._headline(), *tables])
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(self._headline())}</pre>{self.per_class.round(3).to_html(max_rows=40)}{self.confusion.to_html(max_rows=20, max_cols=20)}"
+        tables = (
+            self.per_class.round(3).to_html(max_rows=40),
+            self.confusion.to_html(max_rows=20, max_cols=20),
+        )
+        return f"<pre>{escape(self._headline())}</pre>{''.join(tables)}"

@@ -95,10 +95,10 @@ class Linear(Evidence):
         if rest is not None:
             self._add_intercepts(table, rest)
         pieces = []
-        for rows, _, entries, blanks in self.counter.count(table):
-            pieces.append((entries.rows() + rows.start, entries.columns, entries.values))
+        for at, _, entries, blanks in self.counter.count(table):
+            pieces.append((entries.rows() + at.start, entries.columns, entries.values))
             if blanks is not None and rest is not None:
-                add_products(blanks, self.intercept, -1.0, rest[rows])
+                add_products(blanks, self.intercept, -1.0, rest[at])
         rows, terms, counts = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
         values = counts[:, None] * self.slope.take(terms, axis=0)
         if self.veto is not None:

@@ -88,10 +88,10 @@ class Quadratic(Evidence):
 
     def importance(self, shares: Array) -> Array:
         deviation = np.sqrt(np.where(np.isfinite(self.variance), self.variance, 0))
-        return sum(
-            share * strength(self.at(mean + np.outer(_QUANTILES, spread))).mean(axis=0)
-            for share, mean, spread in zip(shares, self.mean.T, deviation.T, strict=True)
-        )
+        return shares @ [
+            strength(self.at(mean + np.outer(_QUANTILES, spread))).mean(axis=0)
+            for mean, spread in zip(self.mean.T, deviation.T, strict=True)
+        ]
 
 
 @inlined

@@ -71,7 +71,7 @@ def _fit(values: Array, tolerance: float) -> tuple[Array, Array]:
     impossible = np.isneginf(values)
     somewhere, everywhere = impossible.any(axis=1), impossible.all(axis=1)
     highest = values.max(axis=1)
-    values = np.where(somewhere[:, None], 0, values)
+    values = np.where(np.expand_dims(somewhere, 1), 0, values)
     size = np.abs(values)
     error = np.abs(_PREDICT @ (values[:, :4] - values[:, :1]) - (values[:, 4:] - values[:, :1])).max(axis=1)
     # An error matters less where the class is far less likely. But a segment that runs from small values
@@ -85,9 +85,8 @@ def _fit(values: Array, tolerance: float) -> tuple[Array, Array]:
 
 def _tails(function: Function, knots: Sequence[Array]) -> tuple[Array, ...]:
     columns = np.repeat([at for at, own in enumerate(knots) if len(own)], 2).astype(np.int64)
-    ends = np.array([(own[0], own[-1]) for own in knots if len(own)]).reshape(-1, 2)
-    step = (ends - ends[:, ::-1]).ravel()[:, None]
-    ends = ends.ravel()
+    pairs = np.array([(own[0], own[-1]) for own in knots if len(own)]).reshape(-1, 2)
+    ends, step = pairs.ravel(), (pairs - pairs[:, ::-1]).ravel()[:, None]
     values = _sample(function, columns, ends[:, None] + step * np.array([1e-12, 1, 2]))
     near, middle, far = np.where(np.isneginf(values).any(axis=1, keepdims=True), 0, values).swapaxes(0, 1)
     bend = np.minimum((far - 2 * middle + near) / 2, 0)

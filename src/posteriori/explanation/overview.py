@@ -45,6 +45,28 @@ def families(fit: Fit) -> dict[Name, Any]:
     return chosen | {name: f"left out: {reason}" for name, reason in fit.left_out.items()}
 
 
+def headline(model: Classifier) -> str:
+    fit = model._fit
+    target = "" if fit.schema.target is None else f" of {fit.schema.target}"
+    size = f"{fit.tally.rows:,} rows, {len(fit.columns):,} columns, {len(model.classes_)} classes"
+    return f"{type(model).__name__}{target}: {size}"
+
+
+def outline(model: Classifier) -> dict[str, Any]:
+    """The main facts, as plain values."""
+    fit = model._fit
+    return {
+        "model": type(model).__name__,
+        "target": fit.schema.target,
+        "rows": fit.tally.rows,
+        "classes": model.classes_.tolist(),
+        "priors": model.class_prior_.tolist(),
+        "threshold": model.threshold_,
+        "families": {name: str(family) for name, family in families(fit).items()},
+        "notes": fit.classes.notes,
+    }
+
+
 class Overview(str):
     """What a model learnt. It is a string, which a notebook shows as tables."""
 
@@ -53,8 +75,7 @@ class Overview(str):
     @classmethod
     def of(cls, model: Classifier) -> "Overview":
         fit = model._fit
-        target = "" if fit.schema.target is None else f" of {fit.schema.target}"
-        title = f"{type(model).__name__}{target}: {fit.tally.rows:,} rows, {len(fit.columns):,} columns, {len(model.classes_)} classes"
+        title = headline(model)
         sections = list(_sections(model))
         notes = [f"{name!r} is left out: {why}." for name, why in islice(fit.left_out.items(), _MOST_TABLES)]
         notes += [note for note in fit.classes.notes if "left out as an identifier" not in note]

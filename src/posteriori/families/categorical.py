@@ -147,7 +147,7 @@ def _lookup(summary: CellCounts, likelihood: Array) -> Lookup:
 
 def _without_identifiers(evidence: Lookup, classes: Classes) -> Lookup:
     cells = evidence.cells
-    for term in np.flatnonzero(cells.widths >= _WARN_OF_IDENTIFIER + FIRST):
+    for term in np.flatnonzero(cells.widths >= _WARN_OF_IDENTIFIER + FIRST).tolist():
         if (evidence.counts[:, cells.span(term)].sum(axis=0) == 1).all():
             if dropped := cells.widths[term] >= _DROP_IDENTIFIER + FIRST:
                 evidence.values[cells.span(term)] = 0

@@ -27,7 +27,7 @@ class Classes:
         """Leave a note about the cells that are true in a (classes, columns) mask."""
         cells = cells & (self.weight > 0)[:, None]
         if cells.any():
-            named = listing(columns[at] for at in np.flatnonzero(cells.any(axis=0)))
+            named = listing(columns[at] for at in np.flatnonzero(cells.any(axis=0)).tolist())
             self.notes.append(
                 message.format(classes=listing(self.labels[cells.any(axis=1)].tolist()), columns=named)
             )

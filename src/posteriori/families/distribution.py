@@ -8,7 +8,7 @@ from scipy import optimize, stats
 
 from posteriori.families.family import Family
 from posteriori.runtime.errors import DataError
-from posteriori.runtime.records import Array
+from posteriori.runtime.records import Array, Names
 from posteriori.summaries.sketch import Sketch
 
 _MOST_REPEATED = 5000
@@ -39,9 +39,9 @@ class Distribution(Family):
         shapes = [name.strip() for name in (self._law.shapes or "").split(",") if name]
         return [*shapes, "loc"] if isinstance(self._law, stats.rv_discrete) else [*shapes, "loc", "scale"]
 
-    def __repr__(self) -> str:  # type: ignore[override]
-        fixed = f", fixed={self.fixed!r}" if self.fixed else ""
-        return f"Distribution({getattr(self.distribution, 'name', self.distribution)!r}{fixed})"
+    def by_column(self, columns: Names) -> dict[Any, Any]:
+        named = self._law.name if type(vars(stats).get(self._law.name)) is type(self._law) else self._law
+        return dict.fromkeys(columns, Distribution(named, self.fixed))  # SciPy's objects print as addresses
 
     def _same_setting(self, mine: Any, theirs: Any) -> bool:
         return super()._same_setting(getattr(mine, "name", mine), getattr(theirs, "name", theirs))

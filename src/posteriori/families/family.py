@@ -12,7 +12,7 @@ from posteriori.evidence.shape import Evidence
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.smooth import curve_of, filled, quantiles
 from posteriori.runtime.errors import ParameterError
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Names, same
 from posteriori.summaries.sketch import Sketch
 from posteriori.summaries.summary import Summary
 
@@ -124,7 +124,7 @@ class Family(BaseEstimator):
         return all(self._same_setting(value, vars(other)[name]) for name, value in vars(self).items())
 
     def _same_setting(self, mine: Any, theirs: Any) -> bool:
-        return mine is theirs or np.array_equal(mine, theirs)
+        return same(mine, theirs)
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -136,7 +136,7 @@ class Family(BaseEstimator):
             )
 
     def _require_number(
-        self, name: str, lowest: float = 0, highest: float = np.inf, kind: type = Real
+        self, name: str, lowest: float = 0, highest: float = np.inf, kind: Any = Real
     ) -> None:
         value = getattr(self, name)
         noun = "a number" if kind is Real else "a whole number"

@@ -57,8 +57,8 @@ class Histogram(Family):
         self._require_number("alpha")
         if self.edges is not None:
             edges = np.asarray(self.edges)
-            sound = edges.dtype.kind in "fiu" and edges.ndim == 1 and (np.diff(edges) > 0).all()
-            self._require("edges", bool(sound), "numbers in rising order")
+            sound = edges.dtype.kind in "fiu" and edges.ndim == 1 and bool((np.diff(edges) > 0).all())
+            self._require("edges", sound, "numbers in rising order")
         if self.names is not None:
             sound = self.edges is not None and len(self.names) == len(self._cuts()) + 1
             self._require("names", sound, "one name for each range, which is one more than the edges")
@@ -71,10 +71,6 @@ class Histogram(Family):
         if self.edges is None:
             return Sketch.of(rows, block.columns)
         return CellCounts.of(rows, Bins.of(block.columns, [self._cuts()] * len(block.columns)))
-
-    @property
-    def joint(self) -> bool:  # type: ignore[override]
-        return self.edges is not None  # fixed cells merge only with the same cells
 
     def estimate(self, summary: Sketch | CellCounts, classes: Classes) -> Lookup:
         if isinstance(summary, Sketch):

@@ -37,7 +37,11 @@ class KernelDensity(Family):
 
     def check(self) -> None:
         width: Any = self.bandwidth
-        sound = 0 < width < np.inf if isinstance(width, Real) else isinstance(width, str) and width in _RULES
+        sound = (
+            0 < float(width) < np.inf
+            if isinstance(width, Real)
+            else isinstance(width, str) and width in _RULES
+        )
         self._require("bandwidth", sound, "'nrd0', 'nrd' or a positive number")
         self._require_number("adjust", 1e-6)
 

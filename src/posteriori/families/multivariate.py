@@ -200,7 +200,8 @@ def _report_blanks(summary: Scatter, classes: Classes) -> None:
     if summary.incomplete.any():
         blank = np.unique(design.owners[summary.blank.any(axis=0)])
         classes.notes.append(
-            f"{summary.incomplete.sum():,.10g} row(s) with a blank in column {listing(design.columns[at] for at in blank)} "
+            f"{summary.incomplete.sum():,.10g} row(s) with a blank in column "
+            f"{listing(design.columns[at] for at in blank)} "
             "count in the priors, but are left out of the means and covariances."
         )
 

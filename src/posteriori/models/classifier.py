@@ -58,7 +58,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             value = getattr(self, name)
             if (
                 value is not None
-                and not (isinstance(value, Real) and 0 <= value <= highest)
+                and not (isinstance(value, Real) and 0 <= float(value) <= highest)
                 and (name, value) != ("threshold", "accuracy")
             ):
                 tuned = ", or 'accuracy'" if name == "threshold" else ""

@@ -70,7 +70,7 @@ class Fit(Record):
         for block in tally.blocks:
             baseline = baseline + block.family.intercept(classes)
         if self.told is not None:
-            for note in filter(lambda note: note not in self.told, classes.notes):
+            for note in [note for note in dict.fromkeys(classes.notes) if note not in self.told]:
                 warn(note)
                 self.told.add(note)
         return Scorer(

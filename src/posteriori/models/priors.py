@@ -29,6 +29,10 @@ def class_prior(priors: Any, classes: Array, weight: Array, *, complete: bool = 
     if isinstance(priors, Mapping | pd.Series):
         priors, labels = dict(priors.items()), classes.tolist()
         _checked(list(priors.values()))
+        spelled = {str(label).lower(): label for label in labels if not isinstance(label, str)}
+        priors = {
+            spelled.get(str(key).lower(), key): value for key, value in priors.items()
+        }  # as typed in a shell
         if lacking := [label for label in labels if label not in priors]:
             raise ParameterError(f"priors gives no probability for class {listing(lacking)}.")
         if complete and len(priors) > len(labels):

@@ -29,7 +29,7 @@ class Tally(Record):
         return cls(
             rows.classes,
             rows.class_weight,
-            np.count_nonzero(rows.weights),
+            int(np.count_nonzero(rows.weights)),
             rows.unlabelled,
             blocks,
             summaries,

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from typing import Any, ClassVar, Self, dataclass_transform, get_type_hints
+from typing import Any, ClassVar, Self, cast, dataclass_transform, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,7 @@ class Record:
 
     def arrays(self) -> Iterator[tuple[str, Array, list[str]]]:
         """Each array that is present, with its field's name and its axes."""
-        for name, axes in _axes(type(self)).items():
+        for name, axes in _axes(cast(Hashable, type(self))).items():
             if (array := getattr(self, name)) is not None:
                 yield name, array, axes
 
@@ -55,30 +55,30 @@ class Record:
         return replace(self, **changes)
 
     def same_as(self, other: Any) -> bool:
-        return _same(self, other)
+        return same(self, other)
 
 
 @cache
-def _axes(record: type[Record]) -> dict[str, list[str]]:
+def _axes(record: Hashable) -> dict[str, list[str]]:
     hints = get_type_hints(record, include_extras=True)
     return {
         name: hint.__metadata__[0].split() for name, hint in hints.items() if hasattr(hint, "__metadata__")
     }
 
 
-def _same(left: Any, right: Any) -> bool:
+def same(left: Any, right: Any) -> bool:
     if left is right:
         return True
     if isinstance(left, Record):
-        return type(left) is type(right) and _same([*left.contents().values()], [*right.contents().values()])
+        return type(left) is type(right) and same([*left.contents().values()], [*right.contents().values()])
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
         return np.array_equal(left, right)
     if isinstance(left, list | tuple) and isinstance(right, list | tuple):
-        return len(left) == len(right) and all(map(_same, left, right))
+        return len(left) == len(right) and all(map(same, left, right))
     return bool(left == right)
 
 
-def offsets_of(lengths: Sequence[int] | Array) -> Array:
+def offsets_of(lengths: Sequence[Any] | Array) -> Array:
     """Where each run starts when runs of these lengths are laid end to end, and where the last ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])

@@ -40,7 +40,7 @@ class Frozen(Family):
         self.saved = saved
         self.summary = summary
 
-    def __repr__(self) -> str:  # type: ignore[override]
+    def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
 
     def __eq__(self, other: object) -> bool:

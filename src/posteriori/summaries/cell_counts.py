@@ -12,7 +12,7 @@ from posteriori.encoding.cells import BLANK, FIRST, Cells, Levels
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.records import Array, Names, union
+from posteriori.runtime.records import Array, Names
 from posteriori.summaries.summary import Summary
 
 
@@ -61,13 +61,9 @@ class CellCounts(Summary):
         return cls(Levels(columns, levels), np.concatenate(blocks, axis=1))._within_limit()
 
     def merge(self, other: "CellCounts") -> "CellCounts":
-        if (
-            not isinstance(self.cells, Levels)
-            or not isinstance(other.cells, Levels)
-            or self.cells is other.cells
-        ):
+        if self.cells is other.cells:
             return CellCounts(self.cells, self.counts + other.counts)
-        cells, mine, theirs = unite_levels(self.cells, other.cells)
+        cells, mine, theirs = self.cells.united(other.cells)
         counts = np.zeros((len(self.counts), cells.offsets[-1]))
         counts[:, mine] = self.counts
         counts[:, theirs] += other.counts
@@ -76,30 +72,10 @@ class CellCounts(Summary):
     def _within_limit(self) -> "CellCounts":
         if self.cells.offsets[-1] > limits.CATEGORIES and self.cells.widths.max() - FIRST > limits.CATEGORIES:
             raise LimitError(
-                f"Column {self.columns[self.cells.widths.argmax()]!r} has more than {limits.CATEGORIES:,} "
+                f"Column {self.columns[int(self.cells.widths.argmax())]!r} has more than {limits.CATEGORIES:,} "
                 "categories, which is the limit. If it is an identifier, leave it out; otherwise group its values."
             )
         return self
-
-
-def unite_levels(left: Levels, right: Levels) -> tuple[Levels, Array | slice, Array | slice]:
-    """All the columns and categories of both, and where the cells of each side stand among them."""
-    if left.columns == right.columns and left.levels == right.levels:
-        return left, slice(None), slice(None)
-    columns, terms = union(left.columns, right.columns)
-    levels = [*left.levels, *[[]] * (len(columns) - len(left.columns))]
-    places = []
-    for term, theirs in zip(terms, right.levels, strict=True):
-        united, own = union(levels[term], theirs)
-        levels[term] = list(united)
-        places.append(np.concatenate([np.arange(FIRST), own + FIRST]))
-    cells = Levels(columns, levels)
-    moved = np.repeat(cells.offsets[: len(left.columns)] - left.offsets[:-1], left.widths)
-    return (
-        cells,
-        np.arange(len(moved)) + moved,
-        np.concatenate(places) + np.repeat(cells.offsets[terms], right.widths),
-    )
 
 
 @kernel

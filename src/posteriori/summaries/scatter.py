@@ -16,7 +16,6 @@ from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array, Names, union
 from posteriori.runtime.threads import serial_blas
-from posteriori.summaries.cell_counts import unite_levels
 from posteriori.summaries.summary import Summary
 
 _TILE_CELLS = 2**18
@@ -45,7 +44,7 @@ class Scatter(Summary):
 
     @property
     def within(self) -> Array:
-        return self.pooled if self.pooled is not None else np.sum(self.by_class, axis=0)
+        return np.asarray(self.pooled) if self.by_class is None else self.by_class.sum(axis=0)
 
     def sizes(self) -> Mapping[str, int]:
         return {"dimensions": len(self.design.owners)}
@@ -60,10 +59,11 @@ class Scatter(Summary):
             deviations, weights, ends, *sums = _group(values, rows.labels[at], rows.weights[at], classes)
             if not np.abs(sums[1]).max(initial=0) < 1e150 or sums[2].any():
                 rows.table.slice(at.start, at.stop).check_numbers(design.numbers, weights=rows.weights[at])
+            scatter = cls(design, *sums)
             if pooled:
-                return cls(design, *sums, pooled=deviations.T @ deviations)
+                return replace(scatter, pooled=deviations.T @ deviations)
             groups = np.split(deviations, ends[:-1])
-            scatter = cls(design, *sums, by_class=np.array([group.T @ group for group in groups]))
+            scatter = replace(scatter, by_class=np.array([group.T @ group for group in groups]))
             if not higher:
                 return scatter
             # The deviations carry the root of their weight, so their squares carry all of it.
@@ -110,7 +110,7 @@ class Scatter(Summary):
 
 def _check_size(design: Design, matrices: int) -> None:
     if matrices * len(design.owners) ** 2 > limits.COVARIANCE_CELLS:
-        widest = np.bincount(design.owners).argmax()
+        widest = int(np.bincount(design.owners).argmax())
         cause = (
             f" Column {design.columns[widest]!r} has the most categories."
             if widest >= len(design.numbers)
@@ -125,7 +125,7 @@ def _check_size(design: Design, matrices: int) -> None:
 def _on_shared_design(left: Scatter, right: Scatter) -> tuple[Scatter, Scatter]:
     """Both over the same dimensions. The indicator of a category that one side never saw is 0 there."""
     numbers, places = union(left.design.numbers, right.design.numbers)
-    levels, *cells = unite_levels(left.design.levels, right.design.levels)
+    levels, *cells = left.design.levels.united(right.design.levels)
     design = Design(numbers, levels)
     _check_size(design, 1 if left.pooled is not None else len(left.weight))
     is_level = _is_level(levels)

@@ -251,7 +251,7 @@ def _sketch(strip: Array, labels: Array, row_weights: Array, classes: int, cap: 
 def _fill(
     numbers: Array, bits: Array, labels: Array, weights: Array, first: int, dropped: int,
     table: Array, keys: Array, buckets: Array, count: int,
-) -> tuple[int, int]:  # fmt: skip
+) -> tuple[Any, int]:  # fmt: skip
     """Add rows from ``first`` on until they end or the buckets run out. Returns the next row and the buckets used."""
     for row in range(np.uint64(first), np.uint64(len(numbers))):
         value = numbers[row]
