@@ -1,0 +1,75 @@
+"""Tables and models that several test files share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.stats
+
+import posteriori as po
+
+DATA = Path(__file__).parent / "data"
+
+
+class Laplace(po.Family):
+    """A user's own family."""
+
+    def parameters(self, values, weights):
+        centre = values[np.searchsorted(np.cumsum(weights), weights.sum() / 2)]
+        return {"centre": centre, "scale": np.average(np.abs(values - centre), weights=weights)}
+
+    def log_density(self, x, centre, scale):
+        return -np.abs(x - centre) / scale - np.log(2 * scale)
+
+
+NUMBERS, COUNTS, CATEGORIES = ["x", "z"], ["n", "m"], ["colour", "flag"]
+FAMILIES = {
+    "gaussian": (po.Gaussian(), NUMBERS),
+    "robust": (po.RobustGaussian(), NUMBERS),
+    "mad": (po.RobustGaussian("mad", outliers=0), NUMBERS),
+    "kernel": (po.KernelDensity(), NUMBERS),
+    "histogram": (po.Histogram(4), NUMBERS),
+    "uniform": (po.Histogram(4, strategy="uniform"), NUMBERS),
+    "edges": (po.Histogram(edges=[3, 5]), NUMBERS),
+    "supervised": (po.Histogram("supervised"), NUMBERS),
+    "loess": (po.Loess(), NUMBERS),
+    "gamma": (po.Distribution(scipy.stats.gamma), NUMBERS),
+    "own": (Laplace(), NUMBERS),
+    "lda": (po.MultivariateGaussian(), NUMBERS),
+    "lda-indicators": (po.MultivariateGaussian(), [*NUMBERS, "colour"]),
+    "lda-shrunk": (po.MultivariateGaussian(shrinkage="auto"), NUMBERS),
+    "qda": (po.MultivariateGaussian(shared=False), NUMBERS),
+    "poisson": (po.Poisson(), COUNTS),
+    "multinomial": (po.Multinomial(), COUNTS),
+    "bernoulli": (po.Bernoulli(), COUNTS),
+    "complement": (po.Complement(), COUNTS),
+    "categorical": (po.Categorical(), CATEGORIES),
+    "m-estimate": (po.MEstimate(), CATEGORIES),
+    "text": (po.Text(ngrams=2), ["note"]),
+    "text-bernoulli": (po.Text("bernoulli"), ["note"]),
+    "text-complement": (po.Text("complement"), ["note"]),
+}
+
+
+def model_of(name, **settings):
+    """A model with one family, and the columns that it takes."""
+    family, columns = FAMILIES[name]
+    return po.NaiveBayes(columns={tuple(columns): family}, **settings), columns
+
+
+def mixed_table(rows=120, seed=0, blanks=0.08):
+    random = np.random.default_rng(seed)
+    label = np.arange(rows) % 3
+    words = np.array(["red", "green", "blue", "café", "größe", "猫", "sale", "team", "lunch", "now"])
+    table = pd.DataFrame(
+        {
+            "x": random.gamma(6 + 3 * label, 0.5).round(2),
+            "z": random.gamma(12 - 3 * label, 0.5).round(2),
+            "n": random.poisson(0.5 + label).astype(float),
+            "m": random.poisson(2.5 - label).astype(float),
+            "colour": np.array(["red", "green", "blue", "o'range"])[(label + random.poisson(0.7, rows)) % 4],
+            "flag": pd.array(random.random(rows) < 0.2 + 0.3 * label, "boolean"),
+            "note": [" ".join(words[(3 * own + random.poisson(2, 6)) % 10]) for own in label],
+        }
+    )
+    return table.mask(random.random(table.shape) < blanks).assign(label=np.array(["a", "b", "c"])[label])
