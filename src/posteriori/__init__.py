@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names are imported on first use, so that the command line's help need not wait for scikit-learn.
 _HOMES = {
     "data.examples": ["Dataset"],
+    "estimators.auto": ["AutoBayes"],
     "estimators.discriminant": ["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"],
     "estimators.drop_in": ["BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"],
     "estimators.loading": ["load"],

@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from posteriori.estimators import discriminant, drop_in, naive
+from posteriori.estimators import auto, discriminant, drop_in, naive
 from posteriori.estimators.model import Model
 from posteriori.families import distribution, histogram, kernel, loess, robust  # noqa: F401  (files name them)
 from posteriori.storage import archive
 
 _ESTIMATORS = {
     name: value
-    for module in (naive, drop_in, discriminant)
+    for module in (auto, naive, drop_in, discriminant)
     for name, value in vars(module).items()
     if isinstance(value, type)
     and issubclass(value, Model)

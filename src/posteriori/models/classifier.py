@@ -53,6 +53,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Whether summarising the rows once is all that fitting does."""
         return not isinstance(self.threshold, str)
 
+    def _reads_twice(self, like: Fit | None) -> bool:
+        return not self._one_pass if like is None else isinstance(self.threshold, str)
+
     def _settings(self) -> Settings:
         for name, highest in (("threshold", 1), ("min_probability", 0.5), ("max_evidence", np.inf)):
             value = getattr(self, name)
@@ -90,7 +93,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         sample_weight : weights or a column name, optional
             Frequencies: a weight of 2 counts the row twice.
         """
-        return self._learn(Examples.of(X, y, sample_weight), None, whole=True)
+        return self._learn(Examples.of(X, y, sample_weight))
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. New classes, categories and words may appear at any time.
@@ -100,12 +103,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         fitted = self._state is not None
         examples = self._examples(X, y, sample_weight) if fitted else Examples.of(X, y, sample_weight)
-        return self._learn(examples, classes, whole=False)
+        return self._learn(examples, like=self._state, whole=False, declared=classes)
 
-    def _learn(self, examples: Examples, declared: Any, *, whole: bool) -> Self:
+    def _learn(
+        self, examples: Examples, like: Fit | None = None, whole: bool = True, declared: Any = None
+    ) -> Self:
+        """``like`` is a fit whose plan to keep. Unless ``whole``, the rows are added to those so far."""
         settings, before = self._settings(), None if whole else self._state
-        with using(self.n_jobs), examples.repeatable(needed=not self._one_pass) as examples:
-            schema, blocks = self._plan(examples) if before is None else self._replan(examples, before)
+        with using(self.n_jobs), examples.repeatable(needed=self._reads_twice(like)) as examples:
+            schema, blocks = self._plan(examples) if like is None else self._replan(examples, like)
             request = Request(used_columns(blocks), schema.kinds)
             tally = added = examples.fold(partial(Tally.of, blocks=blocks), Tally.merge, request)
             if before is not None:

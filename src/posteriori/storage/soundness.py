@@ -8,7 +8,7 @@ import numpy as np
 from posteriori.models.fit import Fit
 from posteriori.runtime.records import Record
 
-_WHOLE_NUMBERS = {"dropped_bits": np.int64, "keys": np.uint64, "used": np.int64}
+_WHOLE_NUMBERS = {"dropped_bits": np.int64, "keys": np.uint64, "tokens": np.int64, "used": np.int64}
 _MAY_BE_INFINITE = {"coefficients", "values", "variance"}
 _NEVER_NEGATIVE = {"weight", "weights", "counts", "totals", "squares", "rows", "dropped_bits"}
 

@@ -1,0 +1,127 @@
+"""The rows that the search works on, dealt into folds so that no row is judged by a copy of itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from posteriori.auto.columns import Ranked
+from posteriori.data.labels import Labelled
+from posteriori.data.sampling import place_in_run, priorities
+from posteriori.data.table import Table
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.records import Array, offsets_of
+from posteriori.summaries.cell_counts import count_codes
+
+FOLDS = 5
+_CHANCE = 0.05  # a row that was this likely to recur is no copy
+_REPETITIVE = 4.5  # with more rows than this for each distinct one, repeats are the table's nature
+_HEAVIEST = 8  # times the median weight in a class
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Observations in an order that depends on their ranks and the seed alone."""
+
+    table: Table
+    rows: Array  # each observation's row of the table
+    classes: Array
+    labels: Array
+    units: Array  # the weight of one observation of each class
+    weights: Array  # in those units
+    folds: Array
+    judges: Array  # the observations that terms are scored on, sorted by fold
+
+    @cached_property
+    def groups(self) -> Array:
+        return (self.folds * len(self.classes) + self.labels).astype(np.int32)
+
+    @cached_property
+    def judged(self) -> list[slice]:
+        """Where each fold lies among the judges."""
+        ends = offsets_of(np.bincount(self.folds[self.judges], minlength=FOLDS))
+        return [slice(start, stop) for start, stop in pairwise(ends.tolist())]
+
+    def outside_folds(self, sums: Array) -> Array:
+        """From sums for each of ``groups``, those without each fold, of shape (folds, classes, ...)."""
+        sums = sums.reshape(FOLDS, len(self.classes), *sums.shape[1:])
+        return sums.sum(axis=0) - sums
+
+    def counts(self, codes: Array, offsets: Array) -> Array:
+        """For codes (terms, observations), the weight outside each fold, of shape (folds, classes, cells)."""
+        counts = np.zeros((FOLDS * len(self.classes), offsets[-1]))
+        count_codes(np.ascontiguousarray(codes.T), self.groups, self.weights, offsets, counts)
+        return self.outside_folds(counts).clip(0)
+
+    def look_up(self, tables: Array, codes: Array, offsets: Array) -> Array:
+        """From tables (variants, folds, classes, cells), evidence (terms, variants, classes, judges)."""
+        cells = codes[:, self.judges] + offsets[:-1, None]
+        return _look_up(np.ascontiguousarray(tables), cells, self.folds[self.judges])
+
+
+def deal(
+    drawn: Labelled, columns: Sequence[Ranked], marks: Sequence[Array], judges: int, seed: int
+) -> Sample:
+    """``marks`` are whole numbers that tell rows apart by whatever else they hold, such as text.
+
+    Identical rows are joined, so weights and repeats come to the same. Where chance explains a repeat, it is
+    spread over the folds again. Otherwise it is a copy, as oversampling makes, and stays in one.
+    """
+    content = np.zeros(len(drawn.labels), np.int64)
+    for ranks in [*(column.ranks for column in columns), *marks]:
+        content = (content ^ content >> 29 ^ ranks) * 0x2545F4914F6CDD1D + 1
+    keys, rows, joined = np.unique(
+        drawn.labels + priorities(content, seed), return_index=True, return_inverse=True
+    )
+    labels, weights = drawn.labels[rows], np.bincount(joined, drawn.weights)
+    natural = _by_chance(columns, marks, rows, content[rows]) | (len(joined) > _REPETITIVE * len(rows))
+    units = _units(labels, weights, natural, len(drawn.classes))
+    weights = weights / units[labels]
+    pieces = np.where(natural, np.clip(np.rint(weights), 1, FOLDS), 1).astype(np.int64)
+    weights = np.where(natural, weights / pieces, np.minimum(weights, _HEAVIEST))
+    rows, labels, weights = (np.repeat(part, pieces) for part in (rows, labels, weights))
+    folds = np.arange(len(rows)) % FOLDS
+    sizes = np.bincount(labels)
+    # Each class judges in proportion to its size, but a rare one more.
+    turn = place_in_run(labels) / np.maximum(sizes, len(rows) / (4 * len(sizes)))[labels]
+    chosen = np.sort(np.argsort(turn, kind="stable")[: max(judges, len(sizes))])
+    chosen = chosen[np.argsort(folds[chosen], kind="stable")]
+    return Sample(drawn.table, rows, drawn.classes, labels, units, weights, folds, chosen)
+
+
+def _by_chance(columns: Sequence[Ranked], marks: Sequence[Array], rows: Array, content: Array) -> Array:
+    """Columns depend on each other, so only a row's three rarest values say how unlikely it is."""
+    rarest = np.ones((3, len(rows)))
+    for column in columns:
+        ranks = column.ranks[rows]
+        share = (np.bincount(ranks) / len(rows))[ranks]
+        for kept in rarest:
+            kept[:], share = np.minimum(kept, share), np.maximum(kept, share)
+    _, alike, labels = np.unique(content, return_inverse=True, return_counts=True)
+    return (labels[alike] > 1) | ((len(rows) * rarest.prod(axis=0) > _CHANCE) & (not marks))
+
+
+def _units(labels: Array, weights: Array, natural: Array, classes: int) -> Array:
+    """Weights that only rescale the rows, or a whole class, must not pass for more evidence."""
+    single = weights[~natural]
+    units = np.full(classes, np.median(single) if len(single) else min(1, weights.min()))
+    if len(single) and np.ptp(single):
+        for label in np.unique(labels[~natural]):
+            own = weights[~natural & (labels == label)]
+            units[label] = np.minimum(own, _HEAVIEST * np.median(own)).mean()
+    return units
+
+
+@kernel
+def _look_up(tables: Array, cells: Array, folds: Array) -> Array:
+    variants, _, classes, _ = tables.shape
+    evidence = np.empty((len(cells), variants, classes, len(folds)), np.float32)
+    for term in range(len(cells)):
+        for variant in range(variants):
+            for label in range(classes):
+                for judge in range(len(folds)):
+                    fold, cell = np.uint64(folds[judge]), np.uint64(cells[term, judge])
+                    evidence[term, variant, label, judge] = tables[variant, fold, label, cell]
+    return evidence

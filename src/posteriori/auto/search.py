@@ -1,0 +1,163 @@
+"""From rows to the blocks of a model: sample, offer terms, weigh them, and keep those that help."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from posteriori.auto.bags import Bag
+from posteriori.auto.columns import Ranked, association, ranked_columns
+from posteriori.auto.pairs import PairOffer
+from posteriori.auto.sample import Sample, deal
+from posteriori.auto.shares import ColumnOffer
+from posteriori.auto.stack import Stack
+from posteriori.auto.tokens import TokenOffer
+from posteriori.auto.weighted import Offer, Remainder, Weights
+from posteriori.auto.wholes import RowOffer
+from posteriori.data.columns import strings_of
+from posteriori.data.examples import Examples
+from posteriori.data.labels import Labelled
+from posteriori.data.sampling import draw
+from posteriori.data.source import Request
+from posteriori.data.sparse import SparseMatrix
+from posteriori.families.categorical import IDENTIFIER, identifier_note
+from posteriori.families.family import Block
+from posteriori.models.schema import Schema
+from posteriori.models.tally import used_columns
+from posteriori.runtime.errors import warn
+from posteriori.runtime.records import Name, Names
+from posteriori.runtime.threads import serial_blas
+
+_SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_500_000, 2_000, 40_000
+_EVIDENCE_CELLS = 12_000_000
+_MOST_COLUMNS = 200
+_RANGES = 64
+
+
+@dataclass
+class Roles:
+    """The planned columns by how they are to be read."""
+
+    numbers: list[Name] = field(default_factory=list)
+    categories: list[Name] = field(default_factory=list)
+    texts: list[Name] = field(default_factory=list)
+    counts: Names = ()
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], is_sparse: bool) -> "Roles":
+        roles = cls()
+        for family, columns, discrete in blocks:
+            if "text" in family.reads:
+                roles.texts += columns
+            elif "numbers" not in family.reads:
+                roles.categories += columns
+            elif is_sparse and len(columns) > _MOST_COLUMNS and not roles.counts:
+                roles.counts = columns
+            else:
+                roles.categories += discrete
+                roles.numbers += [name for name in columns if name not in discrete]
+        return roles
+
+
+def search(
+    examples: Examples, schema: Schema, planned: Sequence[Block], interactions: bool, seed: int
+) -> tuple[Schema, list[Block]]:
+    """``planned`` says which columns hold what."""
+    roles, names = Roles.of(planned, isinstance(examples.source, SparseMatrix)), used_columns(planned)
+    drawn, total = draw(examples, Request(names, schema.kinds), _sample_size(examples, roles), seed)
+    blocks: list[Block] = []
+    weights = Weights(drawn.classes, np.ones(len(drawn.classes)), np.zeros((1, 1, len(drawn.classes))))
+    if len(drawn.classes) > 1:
+        with serial_blas():
+            columns, tries, identifiers = _candidates(drawn, roles)
+            bags = [Bag.of_text(drawn.table, name) for name in roles.texts]
+            bags += [Bag.of_counts(drawn.table, roles.counts)] if roles.counts else []
+            terms = len(drawn.classes) * (3 * len(columns) + 10 * len(bags) + 20)
+            sample = deal(
+                drawn, columns, [bag.marks for bag in bags], max(1000, _EVIDENCE_CELLS // terms), seed
+            )
+            columns = [column.over(sample.rows, sample.weights) for column in columns]
+            blocks, weights = _weigh(
+                sample,
+                columns,
+                [TokenOffer(sample, bag, total == len(drawn.labels)) for bag in bags],
+                tries,
+                interactions,
+            )
+        for name in identifiers:
+            warn(identifier_note(name, dropped=True))
+        schema = replace(schema, left_out={**schema.left_out, **dict.fromkeys(identifiers, IDENTIFIER)})
+    used = {*used_columns(blocks), *schema.left_out}
+    numbers = tuple(name for name in (*roles.numbers, *roles.counts) if name not in used)
+    return schema, [
+        *blocks,
+        Block(Remainder(weights, numbers), tuple(name for name in names if name not in used)),
+    ]
+
+
+def _sample_size(examples: Examples, roles: Roles) -> int:
+    source: Any = examples.source
+    width = len(roles.numbers) + len(roles.categories) + (source.cells_per_row(0) // 4 if roles.counts else 0)
+    for name in roles.texts:
+        head = strings_of(source.preview([name]).column(name)[:1000])
+        width += 1 + head.nbytes // max(1, len(head)) // 24
+    return int(np.clip(_SAMPLE_CELLS // max(1, width), _FEWEST_ROWS, _MOST_ROWS))
+
+
+def _candidates(drawn: Labelled, roles: Roles) -> tuple[list[Ranked], float, list[Name]]:
+    """The columns worth a closer look, how many were passed over for each, and the identifiers."""
+    classes, identifiers = len(drawn.classes), []
+
+    def varies(column: Ranked) -> bool:
+        if not column.is_number and len(column.values) == np.count_nonzero(column.ranks) >= 100:
+            identifiers.append(column.name)
+            return False
+        return len(column.values) + (not column.ranks.all()) > 1
+
+    columns = filter(varies, ranked_columns(drawn.table, roles.numbers, roles.categories, drawn.weights))
+    count, most = (
+        len(roles.numbers) + len(roles.categories),
+        int(np.clip(60_000 // classes, 10, _MOST_COLUMNS)),
+    )
+    if count <= most:
+        return list(columns), 1, identifiers
+    weights = drawn.weights / drawn.weights.mean()
+    best = heapq.nlargest(
+        most, columns, lambda column: round(association(column, drawn.labels, weights, classes), 6)
+    )
+    return best, count / most, identifiers
+
+
+def _weigh(
+    sample: Sample, columns: Sequence[Ranked], tokens: Sequence[Offer], tries: float, interactions: bool
+) -> tuple[list[Block], Weights]:
+    stack = Stack(sample)
+    levels = max(100, 2_000_000 // (len(sample.classes) * max(1, len(columns))))
+    singles = [
+        ColumnOffer(sample, cuts, is_number, tries)
+        for is_number, most in ((True, _RANGES), (False, levels))
+        if (cuts := [column.cut(most) for column in columns if column.is_number == is_number])
+    ]
+    offers: list[Offer] = [*singles, *tokens]
+    strength = dict(
+        zip((cut.name for offer in singles for cut in offer.cuts), stack.strengths(singles), strict=True)
+    )
+    # Among many columns, those that were picked but then failed their test are most likely noise.
+    ordered = sorted(columns, key=lambda column: -strength[column.name])
+    joinable = [column for column in ordered if tries == 1 or strength[column.name] > 0]
+    interactions &= len(joinable) > 1
+    if interactions:
+        offers.insert(0, rows := RowOffer(sample, joinable))
+    if offers:
+        stack.add(offers)
+    if interactions:
+        stack.add([PairOffer(sample, joinable, stack.residuals)])
+        stack.prune(rows)
+    weights, intercept = stack.finish()
+    blocks: list[Block] = []
+    for offer in sorted(weights, key=lambda offer: offer in singles):
+        if block := offer.block(weights[offer], set(used_columns(blocks))):
+            blocks.insert(0, block)
+    return blocks, Weights.of(sample, intercept[None, None])

@@ -1,0 +1,96 @@
+"""Choosing the coordinates in which whole rows are modelled, and each class's clusters there."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from posteriori.auto.columns import Ranked, levels_of
+from posteriori.data.sampling import place_in_run
+from posteriori.encoding.cells import Bins, Levels
+from posteriori.encoding.coordinates import Coordinates, Warp
+from posteriori.runtime.records import Array
+from posteriori.summaries.cluster_sums import nearest_centres
+
+CLIPPED, NORMAL = 0, 1  # the views
+_KNOTS = 32
+_MOST_LEVELS = 20
+_ROWS_A_CLUSTER = 16
+_CLUSTERED_ROWS = 100  # for each cluster, of a large class
+
+
+def coordinates_of(columns: Sequence[Ranked], most: int) -> Coordinates:
+    """At most ``most`` dimensions, from columns that come strongest first."""
+    numbers, cuts, shares = [], [], []
+    for column in columns:
+        if most < 1 or len(column.values) < 2:
+            continue
+        if column.is_number:
+            numbers.append(column)
+            most -= 1
+        elif (cut := column.cut(1 if len(column.values) == 2 else min(most, _MOST_LEVELS), 5)).marks:
+            weight = dict(zip(column.values.tolist(), column.weight / column.weight.sum(), strict=True))
+            cuts.append(cut)
+            shares += [weight[level] for level in cut.marks]
+            most -= len(cut.marks)
+    levels: Levels = levels_of(cuts)
+    warps = [_warp(numbers, [shape(column) for column in numbers]) for shape in (_clipped, _normal)]
+    return Coordinates(warps if numbers else warps[:1], levels, np.array(shares, np.float64))
+
+
+def _warp(columns: Sequence[Ranked], shapes: Sequence[tuple[Array, Array]]) -> Warp:
+    heights = [
+        own - np.interp(column.values, knots, own) @ column.weight / column.weight.sum()
+        for column, (knots, own) in zip(columns, shapes, strict=True)
+    ]
+    knots = Bins.of(tuple(column.name for column in columns), [knots for knots, _ in shapes])
+    return Warp(knots, np.concatenate([np.empty(0), *heights]))
+
+
+def _quantile_places(column: Ranked, shares: Array) -> Array:
+    below = np.cumsum(column.weight)
+    return np.searchsorted(below[:-1], below[-1] * (shares + 1e-9))
+
+
+def _clipped(column: Ranked) -> tuple[Array, Array]:
+    """The values as they are, between bounds that wild ones cannot move."""
+    low, start, stop, high = column.values[_quantile_places(column, np.array([0.001, 0.02, 0.98, 0.999]))]
+    if start < stop:
+        low, high = max(low, start - 3 * (stop - start)), min(high, stop + 3 * (stop - start))
+    elif low == high:
+        low, high = column.values[[0, -1]]
+    return np.array([low, high]), np.array([0.0, 5 if len(column.values) > 2 else 2])
+
+
+def _normal(column: Ranked) -> tuple[Array, Array]:
+    """Normal scores of the ranks."""
+    places = np.unique(_quantile_places(column, (np.arange(_KNOTS) + 0.5) / _KNOTS))
+    if len(places) < 2:
+        return _clipped(column)
+    below = np.cumsum(column.weight)
+    return column.values[places], ndtri((below - column.weight / 2)[places] / below[-1])
+
+
+def cluster_centres(points: Array, labels: Array, weights: Array, most: int) -> tuple[Array, Array]:
+    """k-means in each class: centres (classes, clusters, dimensions), and how many each class has.
+
+    The points come sorted by class, and in random order within each.
+    """
+    sizes = np.bincount(labels)
+    counts = np.clip(sizes // _ROWS_A_CLUSTER, 1, most)
+    centres = np.zeros((len(sizes), counts.max(), points.shape[1]))
+    if counts.max() == 1:
+        return centres, counts
+    place = place_in_run(labels)
+    kept = np.flatnonzero(place < _CLUSTERED_ROWS * most)
+    points, labels, weights, place = points[kept], labels[kept], weights[kept], place[kept]
+    seeds = place < counts[labels]
+    centres[labels[seeds], place[seeds]] = points[seeds]
+    flat, starts = centres.reshape(-1, points.shape[1]), np.arange(len(points) + 1)
+    for _ in range(6):
+        groups = labels * centres.shape[1] + nearest_centres(points, labels, centres, counts)
+        members = sparse.csc_array((weights, groups, starts), (len(flat), len(points)))
+        weight = np.bincount(groups, weights, len(flat))[:, None]
+        np.divide(members @ points, weight, out=flat, where=weight > 0)
+    return centres, counts

@@ -1,0 +1,54 @@
+"""Two-way tables: the cells that pairs of columns make together."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from posteriori.data.table import Table
+from posteriori.encoding.cells import Bins, Cells, Levels
+from posteriori.runtime.records import Array, Name
+
+
+class Grid(Cells):
+    """A pair's cell is its first column's cell, times the second's width, plus the second's cell.
+
+    ``columns`` are those of ``bins`` followed by those of ``levels``.
+    """
+
+    bins: Bins
+    levels: Levels
+    pairs: Sequence[tuple[Name, Name]]
+
+    @property
+    def terms(self) -> Sequence[tuple[Name, ...]]:
+        return self.pairs
+
+    def sizes(self) -> Mapping[str, int]:
+        if list(self.columns) != [*self.bins.columns, *self.levels.columns]:
+            raise ValueError("the sides of a grid do not match its columns")
+        return {}
+
+    @cached_property
+    def sides(self) -> Array:
+        """The position in ``columns`` of each pair's two columns."""
+        return np.array(
+            [[self.columns.index(first), self.columns.index(second)] for first, second in self.pairs]
+        )
+
+    @cached_property
+    def shapes(self) -> Array:
+        """The number of cells along each pair's two sides."""
+        return np.concatenate([self.bins.widths, self.levels.widths]).astype(np.int32)[self.sides]
+
+    @cached_property
+    def widths(self) -> Array:
+        return self.shapes.prod(axis=1)
+
+    def codes(self, table: Table) -> Array:
+        alone = np.hstack([cells.codes(table) for cells in (self.bins, self.levels) if cells.columns])
+        return self.combined(alone)
+
+    def combined(self, alone: Array) -> Array:
+        """The cells of the pairs, given those of the columns."""
+        return alone.take(self.sides[:, 0], axis=1) * self.shapes[:, 1] + alone.take(self.sides[:, 1], axis=1)

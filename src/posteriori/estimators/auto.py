@@ -1,0 +1,98 @@
+"""The model that chooses its own terms."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+from sklearn.utils import check_random_state
+
+from posteriori.auto.search import search
+from posteriori.data.examples import Examples
+from posteriori.estimators.model import Model
+from posteriori.families.categorical import Categorical
+from posteriori.families.family import Block, Family
+from posteriori.families.gaussian import Gaussian
+from posteriori.families.text import Text
+from posteriori.models.fit import Fit
+from posteriori.models.planning import Rules, plan
+from posteriori.models.schema import Schema
+from posteriori.runtime.errors import DataError, ParameterError
+
+
+class AutoBayes(Model):
+    """A weighted sum of evidence, as accurate as gradient boosting and calibrated, with nothing to tune.
+
+    It offers terms for each column, for pairs and for whole rows, and keeps those that predict rows which
+    they did not learn from. That structure and its weights come from a sample, and the terms' summaries
+    from all rows. ``partial_fit`` and ``merge`` keep the structure and update the summaries.
+
+    Parameters
+    ----------
+    columns : mapping, optional
+        Says what a column holds, by a family that reads it: ``Categorical()`` for codes, ``Text()`` for
+        free text, ``Gaussian()`` for numbers. The terms are still AutoBayes's own.
+    interactions : bool, default True
+        ``False`` keeps to terms of one column, so that the model is strictly naive.
+    priors : sequence, mapping, "uniform" or "laplace", optional
+        By default, the weighted shares of the classes.
+    threshold : number or "accuracy", optional
+        With two classes, predict the second from this probability on. ``"accuracy"`` tunes it.
+    random_state : int, RandomState or None, default 0
+        Chooses the sample and its folds.
+    n_jobs : int, optional
+        The most threads to use. By default, all the cores that an outer joblib loop has not taken.
+
+    Examples
+    --------
+    >>> import posteriori as po
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
+    >>> po.AutoBayes().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
+    True
+    """
+
+    _one_pass = False
+
+    def __init__(
+        self,
+        *,
+        columns: Mapping[Any, Family] | None = None,
+        interactions: bool = True,
+        priors: Any = None,
+        threshold: float | str | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.columns = columns
+        self.interactions = interactions
+        self.priors = priors
+        self.threshold = threshold
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _plan(self, examples: Examples) -> tuple[Schema, list[Block]]:
+        if self.interactions not in (True, False):
+            raise ParameterError(f"interactions must be True or False, not {self.interactions!r}.")
+        try:
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        except ValueError:
+            raise ParameterError(f"random_state must be a whole number, not {self.random_state!r}.") from None
+        schema, blocks = plan(examples, Rules(Gaussian(), Categorical(), Text(), self.columns))
+        return search(examples, schema, blocks, bool(self.interactions), seed)
+
+    def _replan(self, examples: Examples, before: Fit) -> tuple[Schema, Sequence[Block]]:
+        return before.schema, before.tally.blocks
+
+    def _check_mergeable(self, other: Self) -> None:
+        if list(self._fit.tally.blocks) != list(other._fit.tally.blocks):
+            raise DataError(
+                "The models cannot be merged: each chose its own structure. Fit one, then make the others "
+                "with its refit method, or add their rows to it with partial_fit."
+            )
+
+    def refit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """A new model with this one's terms and weights, whose summaries come from these rows alone.
+
+        Models made in this way share a structure, so they can be merged.
+        """
+        return copy(self)._learn(self._examples(X, y, sample_weight), like=self._fit)
