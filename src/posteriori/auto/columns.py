@@ -44,7 +44,7 @@ class Ranked(NamedTuple):
             after = self._breaks(most)
             low, high = self.values[after], self.values[after + 1]
             # Just off the middle, where a new whole number could fall to either side by rounding.
-            marks = np.maximum(low + 0.4999 * (high - low), np.nextafter(low, np.inf))
+            marks = np.maximum(low + 0.49999999 * (high - low), np.nextafter(low, np.inf))
             cell[1:] = np.repeat(
                 np.arange(len(after) + 1) + FIRST, np.diff([-1, *after, len(self.values) - 1])
             )

@@ -137,9 +137,9 @@ def _agreement(codes: Array, widths: Array, sides: Array, residuals: Array) -> A
     for pair in range(len(sides)):
         down, across, width = codes[sides[pair, 0]], codes[sides[pair, 1]], widths[sides[pair, 1]]
         for row in range(len(residuals)):
-            cell = np.uint64(down[row] * width + across[row])
+            own = np.uint64(down[row] * width + across[row])
             for label in range(classes + 1):
-                sums[cell, label] += residuals[row, label]
+                sums[own, label] += residuals[row, label]
         occupied = 1e-9
         for cell in range(widths[sides[pair, 0]] * width):
             together, apart = 0.0, sums[cell, classes]

@@ -72,10 +72,11 @@ def deal(
     content = np.zeros(len(drawn.labels), np.int64)
     for ranks in [*(column.ranks for column in columns), *marks]:
         content = (content ^ content >> 29 ^ ranks) * 0x2545F4914F6CDD1D + 1
-    keys, rows, joined = np.unique(
+    _, rows, joined = np.unique(
         drawn.labels + priorities(content, seed), return_index=True, return_inverse=True
     )
-    labels, weights = drawn.labels[rows], np.bincount(joined, drawn.weights)
+    labels = drawn.labels[rows]
+    weights: Array = np.bincount(joined, drawn.weights)
     natural = _by_chance(columns, marks, rows, content[rows]) | (len(joined) > _REPETITIVE * len(rows))
     units = _units(labels, weights, natural, len(drawn.classes))
     weights = weights / units[labels]

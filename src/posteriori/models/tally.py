@@ -66,7 +66,9 @@ class Tally(Record):
     def without(self, columns: Collection[Name]) -> "Tally":
         """Forget the blocks that hold nothing but these columns."""
         kept = [
-            at for at, block in enumerate(self.blocks) if any(name not in columns for name in block.columns)
+            at
+            for at, block in enumerate(self.blocks)
+            if not block.columns or any(name not in columns for name in block.columns)
         ]
         return replace(
             self, blocks=[self.blocks[at] for at in kept], summaries=[self.summaries[at] for at in kept]
