@@ -12,14 +12,17 @@ from posteriori.data.columns import strings_of
 from posteriori.data.sparse import Entries
 from posteriori.data.table import Table
 from posteriori.encoding.counts import Counted, Counter
-from posteriori.encoding.tokens import Tokens, tokenize
+from posteriori.encoding.tokens import PADDING, Tokens, eight_at_a_time, tokenize
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
 from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, checked_end
 
 _PIECE_BYTES = 2**18
 _ALL = slice(0, None)
+# Masks that keep the first 0 to 16 bytes of two numbers.
+_KEEP = (np.uint8(255) * np.tri(17, 16, -1, np.uint8)).view(np.uint64)
 
 
 class Words(Counter):
@@ -61,8 +64,12 @@ class Words(Counter):
     @cached_property
     def _index(self) -> "Index":
         index = Index()
-        index.add(self)
+        index.find(*self._spans(), grow=True)
         return index
+
+    def _spans(self) -> tuple[Array, Array, Array]:
+        """The phrases as ``Index.find`` takes them."""
+        return _lengthened(self.spelling, PADDING), self.spelling_offsets[:-1], self.spelling_offsets[1:]
 
     def count(self, table: Table, weights: Array | None = None) -> Iterator[Counted]:
         return self.count_in(table, self._index, grow=False)
@@ -86,13 +93,11 @@ class Words(Counter):
 
     def united(self, other: "Words") -> tuple["Words", Array]:
         """These phrases followed by the new ones of ``other``, and where each of ``other`` stands in that."""
-        places = self._index.find(
-            other.spelling, other.spelling_offsets[:-1], other.spelling_offsets[1:], grow=False
-        )
+        places = self._index.find(*other._spans(), grow=False)
         if (places >= 0).all():
             return self, places
         index = self._index.copy()
-        places = index.add(other)
+        places = index.find(*other._spans(), grow=True)
         return self.of_index(index), places
 
 
@@ -111,32 +116,17 @@ class Index:
         twin.slots, twin.spelling, twin.offsets = self.slots.copy(), self.spelling.copy(), self.offsets.copy()
         return twin
 
-    def add(self, words: Words) -> Array:
-        return self.find(words.spelling, words.spelling_offsets[:-1], words.spelling_offsets[1:], grow=True)
-
     def find(self, text: Array, first: Array, last: Array, *, grow: bool) -> Array:
-        """The position of each ``text[first[i] : last[i]]``, or -1."""
-        hashes, found = _hashes(text, first, last), np.empty(len(first), np.int32)
-        done = 0
-        while done < len(found):
-            done, size = _find(
-                hashes,
-                text,
-                first,
-                last,
-                done,
-                found,
-                grow,
-                self.slots,
-                self.size,
-                self.spelling,
-                self.offsets,
-            )
-            if grow:
-                self.size = size
-                if done < len(found):
-                    self._enlarge(int(last[done] - first[done]))
-        return found
+        """The position of each ``text[first[i] : last[i]]``, or -1. The text must end in ``PADDING``."""
+        hashes = _hashes(eight_at_a_time(text), first, last)
+        if not grow:
+            return _look_up(hashes, self.slots)
+        phrases, found, done = (hashes, text, first, last), np.empty(len(first), np.int32), 0
+        while True:
+            done, self.size = _learn(phrases, done, found, self.slots, self.size, self.spelling, self.offsets)
+            if done == len(found):
+                return found
+            self._enlarge(int(last[done] - first[done]))
 
     def _enlarge(self, needed: int) -> None:
         if self.size > limits.VOCABULARY:
@@ -146,11 +136,13 @@ class Index:
             )
         if self.size + 1 >= len(self.offsets):
             self.slots = _rehash(self.slots, 4 * len(self.slots))
-            self.offsets = np.concatenate(
-                [self.offsets, np.zeros(len(self.slots) // 2 - len(self.offsets), np.int64)]
-            )
+            self.offsets = _lengthened(self.offsets, len(self.slots) // 2 - len(self.offsets))
         room = max(8 * len(self.offsets), 2 * (int(self.offsets[self.size]) + needed))
-        self.spelling = np.concatenate([self.spelling, np.zeros(max(0, room - len(self.spelling)), np.uint8)])
+        self.spelling = _lengthened(self.spelling, max(0, room - len(self.spelling)))
+
+
+def _lengthened(array: Array, more: int) -> Array:
+    return np.concatenate([array, np.zeros(more, array.dtype)])
 
 
 @kernel
@@ -158,7 +150,8 @@ def _phrases(tokens: Tokens, shortest: int, longest: int) -> tuple[Array, Array,
     """Where each document's phrases start in the list of all, and the bytes that each phrase spans."""
     bounds, documents = tokens.bounds, tokens.documents
     lengths = min(longest, documents[-1]) - shortest + 1
-    first, last = np.empty((2, documents[-1] * max(0, lengths)), np.int64)
+    most = documents[-1] * max(0, lengths)
+    first, last = np.empty(most, np.int64), np.empty(most, np.int64)
     starts = np.zeros(len(documents), np.int64)
     count = 0
     for document in range(len(documents) - 1):
@@ -170,15 +163,27 @@ def _phrases(tokens: Tokens, shortest: int, longest: int) -> tuple[Array, Array,
     return starts, first[:count], last[:count]
 
 
+@inlined
+def _mix(state: Any) -> Any:
+    """A one-to-one scramble, after which every bit depends on every other."""
+    state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    state = (state ^ state >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
+    return state ^ state >> np.uint64(32)
+
+
 @kernel
-def _hashes(text: Array, first: Array, last: Array) -> Array:
+def _hashes(eights: Array, first: Array, last: Array) -> Array:
+    """No phrase holds a zero byte, so those of up to eight bytes can never share a hash."""
     hashes = np.empty(len(first), np.uint64)
     for phrase in range(len(first)):
-        state = np.uint64(0xCBF29CE484222325)
-        for at in range(first[phrase], last[phrase]):
-            state = (state ^ text[np.uint64(at)]) * np.uint64(0x9E3779B97F4A7C15)
-            state ^= state >> np.uint64(32)
-        hashes[phrase] = state
+        at, state = first[phrase], np.uint64(0)
+        # Most words fit in sixteen bytes, and reading that many whatever the length spares a branch.
+        while last[phrase] - at > 16:
+            state = _mix(state ^ eights[np.uint64(at)])
+            at += 8
+        left = np.uint64(last[phrase] - at)
+        state = _mix(state ^ eights[np.uint64(at)] & _KEEP[left, 0])
+        hashes[phrase] = _mix(state ^ eights[np.uint64(at + 8)] & _KEEP[left, 1])
     return hashes
 
 
@@ -192,15 +197,29 @@ def _slot(slots: Array, wanted: Any) -> Any:
     return slot
 
 
+@inlined
+def _slot_in_turn(slots: Array, hashes: Array, phrase: int) -> Any:
+    prefetch(slots, hashes[min(phrase + 16, len(hashes) - 1)] & np.uint64(len(slots) - 1), 0)
+    return _slot(slots, hashes[phrase])
+
+
 @kernel
-def _find(
-    hashes: Array, text: Array, first: Array, last: Array, done: int, found: Array, grow: bool,
-    slots: Array, size: int, spelling: Array, offsets: Array,
-) -> tuple[int, int]:  # fmt: skip
-    """Look phrases up from ``done`` on, stopping early if a new one finds no room."""
+def _look_up(hashes: Array, slots: Array) -> Array:
+    found = np.empty(len(hashes), np.int32)
+    for phrase in range(len(hashes)):
+        found[phrase] = np.int64(slots[_slot_in_turn(slots, hashes, phrase), 1]) - 1
+    return found
+
+
+@kernel
+def _learn(
+    phrases: Any, done: int, found: Array, slots: Array, size: int, spelling: Array, offsets: Array
+) -> tuple[int, int]:
+    """Look phrases up from ``done`` on and add the new ones, stopping early if one finds no room."""
+    hashes, text, first, last = phrases
     for phrase in range(done, len(hashes)):
-        slot = _slot(slots, hashes[phrase])
-        if grow and not slots[slot, 1]:
+        slot = _slot_in_turn(slots, hashes, phrase)
+        if not slots[slot, 1]:
             end = offsets[size] + last[phrase] - first[phrase]
             if size + 1 >= len(offsets) or end > len(spelling):
                 return phrase, size
