@@ -7,6 +7,7 @@ import numpy as np
 
 from posteriori.data.table import Table
 from posteriori.encoding.cells import FIRST, Levels
+from posteriori.runtime.errors import listing
 from posteriori.runtime.records import Array, Names, Record
 
 
@@ -26,9 +27,14 @@ class Design(Record):
         widths = np.concatenate([np.ones(len(self.numbers), np.int64), self.levels.widths - FIRST])
         return np.repeat(np.arange(len(widths)), widths)
 
-    def labels(self) -> list[object]:
+    def labels(self, dimensions: Array) -> list[object]:
         pairs = zip(self.levels.columns, self.levels.levels, strict=True)
-        return [*self.numbers, *(f"{name}={level}" for name, levels in pairs for level in levels)]
+        every = [*self.numbers, *(f"{name}={level}" for name, levels in pairs for level in levels)]
+        return [every[at] for at in dimensions]
+
+    def listed(self, dimensions: Array) -> str:
+        """The columns that some dimensions come from, for a message."""
+        return listing(self.columns[at] for at in np.unique(self.owners[dimensions]))
 
     def rows(self, table: Table, height: int) -> Iterator[tuple[slice, Array]]:
         """The matrix, at most ``height`` rows at a time. A blank or unseen category makes its indicators NaN."""
@@ -44,7 +50,5 @@ class Design(Record):
             piece = table.slice(top, top + height)
             codes = self.levels.codes(piece)[:, owners]
             indicators = np.where(codes < FIRST, np.nan, codes == own_cell)
-            yield (
-                slice(top, top + height),
-                np.hstack([piece.gather(self.numbers), indicators]) if self.numbers else indicators,
-            )
+            values = np.hstack([piece.gather(self.numbers), indicators]) if self.numbers else indicators
+            yield slice(top, top + height), values

@@ -15,6 +15,7 @@ from posteriori.models.fit import Fit
 from posteriori.models.planning import Rules
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.records import Array
+from posteriori.summaries.scatter import Scatter
 
 
 class _Discriminant(Model):
@@ -42,9 +43,16 @@ class _Discriminant(Model):
                 return block.family, summary, evidence
         raise AttributeError("The model has no numeric columns.")
 
-    def _covariances(self) -> Array:
+    @property
+    def _form(self) -> QuadraticForm:
+        return self._joint[2]
+
+    def _scatter(self) -> Scatter:
         family, summary, _ = self._joint
-        return family.covariances(summary, self._fit.new_classes())
+        return family.usable(summary, self._fit.new_classes())
+
+    def _covariances(self) -> Array:
+        return self._joint[0].covariances(self._scatter(), self._fit.new_classes())
 
     @property
     def priors_(self) -> Array:
@@ -52,7 +60,7 @@ class _Discriminant(Model):
 
     @property
     def means_(self) -> Array:
-        return self._joint[1].mean.copy()
+        return self._scatter().mean.copy()
 
     def _decision_scores(self, table: Table) -> Array:
         raise NotImplementedError
@@ -100,13 +108,6 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
                 f"with {sum(widths)} feature(s) and {len(fit.tally.classes)} class(es)."
             )
 
-    def _widened(self, values: Array) -> Array:
-        """With a row of zeros for each dimension that is not used."""
-        form = self._joint[2]
-        wide = np.zeros((len(form.design.owners), values.shape[1]))
-        wide[form.used] = values
-        return wide
-
     @property
     def covariance_(self) -> Array:
         return self._covariances()[0]
@@ -115,17 +116,21 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
     def xbar_(self) -> Array:
         return self.priors_ @ self.means_
 
+    @property
+    def _origin(self) -> Array:
+        """The point that scikit-learn measures from, less the centre."""
+        return self.priors_ @ self._form.offset if self.solver == "svd" else -self._form.centre
+
     def _common_line(self) -> tuple[Array, float]:
         """The line in ``x - centre`` by which scikit-learn's scores exceed the evidence in every class."""
-        form = self._joint[2]
-        origin = (self.priors_ @ form.offset if self.solver == "svd" else -form.centre) @ form.whitening[0]
-        return -form.whitening[0] @ origin, origin @ origin / 2
+        slope = self._form.solve(self._origin)
+        return -slope, self._origin @ slope / 2
 
     def _line(self) -> tuple[Array, Array]:
-        form, (common_slope, common_intercept) = self._joint[2], self._common_line()
+        form, (common_slope, common_intercept) = self._form, self._common_line()
         slope = form.line[0] + common_slope[:, None]
         intercept = self._fit.scorer.baseline + form.line[1] + common_intercept - form.centre @ slope
-        slope = self._widened(slope).T
+        slope = self._form.widened(slope).T
         return (np.diff(slope, axis=0), np.diff(intercept)) if len(slope) == 2 else (slope, intercept)
 
     @property
@@ -138,23 +143,23 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
 
     def _decision_scores(self, table: Table) -> Array:
         scores, (slope, intercept) = self._fit.scorer.checked_scores(table), self._common_line()
-        return scores + self._joint[2].project(table, slope[:, None]) + intercept
+        return scores + self._form.project(table, slope[:, None]) + intercept
 
     @property
     def scalings_(self) -> Array:
         """The discriminant axes, of shape (dimensions, axes). Along each, the spread within classes is 1."""
-        return self._widened(self._joint[2].axes(self.priors_, self.tol)[0])
+        return self._form.widened(self._form.axes(self.priors_, self.tol)[0])
 
     @property
     def explained_variance_ratio_(self) -> Array:
-        between = self._joint[2].axes(self.priors_, self.tol)[1]
+        between = self._form.axes(self.priors_, self.tol)[1]
         return (between / between.sum())[: self.n_components]
 
     def transform(self, X: Any) -> Any:
         """The rows on the discriminant axes. A blank takes its expected value, given the rest of its row."""
-        form = self._joint[2]
+        form = self._form
         axes = form.axes(self.priors_, self.tol)[0][:, : self.n_components]
-        origin = (self.priors_ @ form.offset if self.solver == "svd" else -form.centre) @ axes
+        origin = self._origin @ axes
         return self._compute(X, lambda table: form.project(table, axes) - origin, axes.shape[1])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -190,7 +195,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         )
 
     def _decision_scores(self, table: Table) -> Array:
-        return self._fit.scorer.checked_scores(table) + len(self._joint[2].used) * np.log(2 * np.pi) / 2
+        return self._fit.scorer.checked_scores(table) + len(self._form.used) * np.log(2 * np.pi) / 2
 
     @property
     def covariance_(self) -> list[Array]:

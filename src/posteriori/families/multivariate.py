@@ -1,7 +1,6 @@
 """The multivariate normal distribution: LDA with one covariance, QDA with one for each class."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +20,15 @@ from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.scatter import Scatter
 
 _SINGULAR = 1e-9  # the share of a dimension's variance that the others must leave unexplained
+_ROWS_A_DIMENSION = 10  # this many complete rows estimate a covariance well enough
 
 
 class MultivariateGaussian(Family):
     """One normal density over several columns, which lets them be correlated.
 
-    Rows with a blank are left out of the means and covariances; at prediction, blanks are marginalised out.
-    Categorical columns are taken as indicators.
+    Rows with a blank are left out of the means and covariances. Where that would lose most rows and leave too
+    few, every known cell is used instead. At prediction, blanks are marginalised out. Categorical
+    columns are taken as indicators.
 
     Parameters
     ----------
@@ -71,20 +72,38 @@ class MultivariateGaussian(Family):
     def summarise(self, rows: Labelled, block: Block) -> Scatter:
         automatic = self.shrinkage == "auto"
         pooled = self.shared and self.pool == "rows" and not automatic
-        levels: Any = (
-            CellCounts.of_categories(rows, block.discrete).cells if block.discrete else Levels((), [])
+        levels: Any = Levels((), [])
+        numbers = block.columns
+        if block.discrete:
+            levels = CellCounts.of_categories(rows, block.discrete).cells
+            numbers = tuple(name for name in numbers if name not in block.discrete)
+        return Scatter.of(rows, Design(numbers, levels), pooled=pooled, higher=automatic)
+
+    def usable(self, summary: Scatter, classes: Classes) -> Scatter:
+        """The scatter to estimate from: that of the complete rows, unless they are too few."""
+        if not summary.incomplete.any():
+            return summary
+        complete, incomplete, blank = (
+            summary.weight.sum(),
+            summary.incomplete.sum(),
+            summary.blank.any(axis=0),
         )
-        numbers = (
-            tuple(name for name in block.columns if name not in block.discrete)
-            if block.discrete
-            else block.columns
+        wanted = _ROWS_A_DIMENSION * summary.mean.shape[1] * (1 if self.shared else len(classes))
+        starved = (summary.weight == 0) & (classes.weight > 0)
+        described = f"{incomplete:,.10g} row(s) with a blank in column {summary.design.listed(blank)}"
+        if summary.pairwise is None or not (starved.any() or complete < min(incomplete, wanted)):
+            _refuse_blank(summary, classes, starved[:, None] & (summary.blank > 0))
+            classes.notes.append(
+                f"{described} count in the priors, but are left out of the means and covariances."
+            )
+            return summary
+        known = summary.weight[:, None] + np.einsum("cjj->cj", summary.pairwise[0]) > 0
+        _refuse_blank(summary, classes, starved[:, None] & ~known & known.any(axis=0))
+        classes.notes.append(
+            f"{described} would leave too few complete rows, so means and covariances use every known cell."
         )
-        if all(levels.levels):
-            return Scatter.of(rows, Design(numbers, levels), pooled=pooled, higher=automatic)
-        # A column that is blank throughout has no indicator to be blank in, yet no row is complete.
-        nothing = rows._replace(weights=np.zeros_like(rows.weights))
-        scatter = Scatter.of(nothing, Design(numbers, levels), pooled=pooled, higher=automatic)
-        return replace(scatter, incomplete=rows.class_weight)
+        with serial_blas():
+            return summary.of_known_cells()
 
     def covariances(self, summary: Scatter, classes: Classes) -> Array:
         """One matrix, or one for each class, shrunk as asked but not yet mended."""
@@ -96,8 +115,8 @@ class MultivariateGaussian(Family):
         if self.shrinkage or self.reg_param:
             diagonal = np.einsum("cjj->cj", matrices)
             amount, target = self.shrinkage or 0, diagonal.mean(axis=1, keepdims=True)
-            if self.shrinkage == "auto":
-                amount, target = _ledoit_wolf(summary, diagonal)
+            if self.shrinkage == "auto":  # an estimate from single cells comes already shrunk
+                amount, target = (0, 0) if summary.fourth is None else _ledoit_wolf(summary, diagonal)
             added = (1 - self.reg_param) * amount * target + self.reg_param
             matrices *= np.reshape((1 - self.reg_param) * (1 - amount), (-1, 1, 1))
             diagonal += added
@@ -107,29 +126,25 @@ class MultivariateGaussian(Family):
         return matrices
 
     def estimate(self, summary: Scatter, classes: Classes) -> QuadraticForm:
-        _report_blanks(summary, classes)
-        weight = np.broadcast_to(summary.weight[:, None], summary.mean.shape)
-        within = summary.within
+        summary = self.usable(summary, classes)
+        weight, within = summary.weight[:, None].repeat(summary.mean.shape[1], axis=1), summary.within
         centre, overall = overall_moments(weight, summary.mean, np.diag(within) / len(classes))
         offset = np.where(weight > 0, summary.mean - centre, 0)
+        support = summary.weight.sum(keepdims=True) if self.shared else summary.weight
         with serial_blas():
             used = self._useful(summary, within, offset, overall, classes)
             matrices = self.covariances(summary, classes)
             if len(used) < len(overall):
-                matrices = matrices[:, used][:, :, used]
-            variance, support = np.einsum("cjj->cj", matrices), summary.weight
-            if self.shared:
-                support = support.sum(keepdims=True)
-                variance[:] = (
-                    np.maximum(variance, FLOOR * overall[used])
-                    if variance.any() or support > len(classes)
-                    else overall[used]
-                )
-            else:
-                labels = summary.design.labels()
+                matrices = matrices[:, used[:, None], used]
+            variance = np.einsum("cjj->cj", matrices)
+            if not self.shared:
                 variance[:] = settle(
-                    variance, weight[:, used], overall[used], classes, [labels[at] for at in used]
+                    variance, weight[:, used], overall[used], classes, summary.design.labels(used)
                 )
+            elif variance.any() or support > len(classes):
+                variance[:] = np.maximum(variance, FLOOR * overall[used])
+            else:  # one row in each class says nothing of the spread within them
+                variance[:] = overall[used]
             factors, shrunk = zip(*map(_cholesky, matrices, support), strict=True)
         if which := classes.labels[np.array(shrunk) & (classes.weight > 0)].tolist():
             whose = "The covariance" if self.shared else f"The covariance of class {listing(which)}"
@@ -148,36 +163,28 @@ class MultivariateGaussian(Family):
             seen = [(str(level), at) for level, at in zip(levels, own, strict=True) if useful[at]]
             useful[[at for _, at in sorted(seen)[:1]]] = False  # the other indicators imply this one
         used, total = np.flatnonzero(useful), summary.weight.sum()
-        if self.shrinkage or self.reg_param or total - 1 < len(used):
+        if self.shrinkage or self.reg_param or not 0 < len(used) <= total - 1:
             return used  # with too few rows, all columns would seem dependent
         between = offset[:, used] * np.sqrt(summary.weight)[:, None]
         scale = np.sqrt(overall[used] * total)
-        correlation = (within[np.ix_(used, used)] + between.T @ between) / np.outer(scale, scale)
-        factor, failed = (
-            linalg.lapack.dpotrf(correlation + 1e-12 * np.eye(len(used)), lower=True)
-            if len(used)
-            else (correlation, 0)
-        )
+        correlation = (within[used[:, None], used] + between.T @ between) / scale / scale[:, None]
+        factor, failed = linalg.lapack.dpotrf(correlation + 1e-12 * np.eye(len(used)), lower=True)
         dependent = (np.diag(factor) ** 2 < _SINGULAR) & (not failed)
         if dependent.any():
-            labels = design.labels()
             classes.notes.append(
-                f"Column {listing(labels[at] for at in used[dependent])} is collinear with the columns "
-                f"{listing(labels[at] for at in _sources(correlation, dependent, used))}, so it is left out."
+                f"Column {listing(design.labels(used[dependent]))} is collinear with the columns "
+                f"{listing(design.labels(_sources(correlation, dependent, used)))}, so it is left out."
             )
         return used[~dependent]
 
     def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
-        design = summary.design
-        deviation = np.broadcast_to(
-            np.sqrt(np.einsum("cjj->cj", self.covariances(summary, classes))), summary.mean.shape
-        )
+        summary = self.usable(summary, classes)
+        design, variance = summary.design, np.einsum("cjj->cj", self.covariances(summary, classes))
+        moments = np.stack(np.broadcast_arrays(summary.mean, np.sqrt(variance)), axis=2)
         for at, name in enumerate(design.numbers):
-            yield Parameters(name, ("mean", "sd"), np.stack([summary.mean[:, at], deviation[:, at]], axis=1))
-        for at, name in enumerate(design.levels.columns):
-            yield Parameters(
-                name, design.levels.levels[at], summary.mean[:, design.owners == len(design.numbers) + at]
-            )
+            yield Parameters(name, ("mean", "sd"), moments[:, at])
+        for at, levels in enumerate(design.levels.levels, len(design.numbers)):
+            yield Parameters(design.columns[at], levels, summary.mean[:, design.owners == at])
 
 
 def _sources(correlation: Array, dependent: Array, used: Array) -> Array:
@@ -188,21 +195,13 @@ def _sources(correlation: Array, dependent: Array, used: Array) -> Array:
     return used[~dependent][np.abs(coefficients).max(axis=1) > 1e-4]
 
 
-def _report_blanks(summary: Scatter, classes: Classes) -> None:
-    design = summary.design
-    for label in np.flatnonzero((summary.weight == 0) & (classes.weight > 0)):
-        worst = summary.blank[label] == summary.blank[label].max(initial=0)
+def _refuse_blank(summary: Scatter, classes: Classes, at_fault: Array) -> None:
+    """Raise for the first class that has a fault in this (classes, dimensions) mask."""
+    for label in np.flatnonzero(at_fault.any(axis=1)):
         raise DataError(
             f"Class {classes.labels.tolist()[label]!r} has no complete row, because of blanks in column "
-            f"{listing(design.columns[at] for at in np.unique(design.owners[worst]))}. "
+            f"{summary.design.listed(at_fault[label])}. "
             "Leave the column out, or use naive Bayes, which skips single cells."
-        )
-    if summary.incomplete.any():
-        blank = np.unique(design.owners[summary.blank.any(axis=0)])
-        classes.notes.append(
-            f"{summary.incomplete.sum():,.10g} row(s) with a blank in column "
-            f"{listing(design.columns[at] for at in blank)} "
-            "count in the priors, but are left out of the means and covariances."
         )
 
 
@@ -228,7 +227,7 @@ def _cholesky(covariance: Array, weight: float) -> tuple[Array, bool]:
     scale = np.sqrt(np.diag(covariance))
     correlation = covariance / scale / scale[:, None]
     factor, failed = linalg.lapack.dpotrf(correlation, lower=True)
-    if singular := bool(failed or np.diag(factor).min() ** 2 < _SINGULAR):
+    if singular := bool(failed or factor.diagonal().min() ** 2 < _SINGULAR):
         # The oracle approximating amount of Chen, Wiesel, Eldar and Hero (2010).
         width, squares = len(scale), np.vdot(correlation, correlation)
         correlation *= 1 - np.clip((squares + width**2) / ((weight + 1) * (squares - width)), 1e-6, 1)
