@@ -29,7 +29,8 @@ from scipy import sparse
 
 RESULTS = Path(__file__).parent / "results"
 RUNS = 7  # at most; fewer once a side has used up its time
-SECONDS_A_SIDE = 1.0
+SECONDS_A_SIDE = 0.7
+SECONDS_FOR_ONE_RUN = 3.0  # anything quicker runs at least twice, since a first run pays for fresh memory
 SHORTEST_RUN = 0.01  # quicker calls are timed in a loop
 
 Call = Callable[[], Any]
@@ -89,8 +90,8 @@ def best_time(call: Call, runs: int = RUNS, *, warm_up: bool = False) -> tuple[f
     if warm_up:
         best = timed(call)[0]
     spent = best
-    for _ in range(runs - 1):
-        if spent > SECONDS_A_SIDE:
+    for done in range(1, runs):
+        if spent > (SECONDS_FOR_ONE_RUN if done == 1 else SECONDS_A_SIDE):
             break
         repeats = max(1, int(SHORTEST_RUN / best))
         seconds = timed(call, repeats)[0]

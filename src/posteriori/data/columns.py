@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from posteriori.data.fingerprints import numbered, string_prints
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array
 
@@ -17,6 +18,8 @@ Column = Any
 SECONDS_A_DAY = 86_400
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _FEW = 16
+_MANY = 200  # rows from which our own kernels are quicker than a library call
+_ARROW_STRINGS = (pa.large_string(), pa.string(), pa.string_view())
 _DTYPE_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE, "m": Kind.DATE, "U": Kind.STRING, "S": Kind.STRING}
 _OBJECT_KINDS = {
     "empty": Kind.BLANK,
@@ -89,7 +92,7 @@ def _arrow_kind(arrow: pa.DataType) -> Kind:
         return _arrow_kind(arrow.value_type)
     if types.is_floating(arrow) or types.is_integer(arrow) or types.is_decimal(arrow):
         return Kind.NUMBER
-    if types.is_string(arrow) or types.is_large_string(arrow) or types.is_string_view(arrow):
+    if arrow in _ARROW_STRINGS:
         return Kind.STRING
     if types.is_boolean(arrow):
         return Kind.BOOLEAN
@@ -184,15 +187,35 @@ def _one_chunk(column: Column) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
+def holds_plain_numbers(column: Column) -> bool:
+    """Whether it is an array of numbers that kernels can read as they are."""
+    return isinstance(column, np.ndarray) and column.dtype.char in "fdbhilqBHILQ" and column.dtype.isnative
+
+
+def holds_arrow_strings(column: Column) -> bool:
+    return not isinstance(column, np.ndarray) and column.type in _ARROW_STRINGS
+
+
+def flat_strings(column: Column) -> pa.Array:
+    """Arrow strings as one array whose text lies end to end."""
+    return _one_chunk(_takeable(column))
+
+
 def factorize(column: Column) -> tuple[Array, Array]:
     """Codes into an array of values, with -1 for blanks. Some of the values may not occur."""
+    if holds_arrow_strings(column) and len(column) > _MANY:
+        strings = flat_strings(column)
+        codes, first_rows = numbered(string_prints(strings))
+        return codes, strings.take(first_rows).to_numpy(zero_copy_only=False)
     if not isinstance(column, np.ndarray):
         codes, dictionary = _dictionary(column)
         values = dictionary.to_numpy(zero_copy_only=False)
     elif (
-        column.dtype.kind in "iu" and len(column) and column.min() >= 0 and (top := int(column.max())) < 1024
+        column.dtype.kind in "iu"
+        and len(column)
+        and (bits := int(np.bitwise_or.reduce(column))) in range(1024)
     ):
-        return column, np.arange(top + 1, dtype=column.dtype)
+        return column, np.arange(bits + 1, dtype=column.dtype)
     elif column.dtype.kind == "U":
         codes, values = _factorize_fixed_width(column)
     else:
@@ -238,6 +261,14 @@ def categories_of(column: Column) -> tuple[Array, list[Any]]:
     if values.dtype.kind in "OS" and pd.api.types.infer_dtype(values) != "string":
         return codes, [plain(value) for value in values]
     return codes, values.tolist()
+
+
+def holds_infinity(categories: list[Any]) -> bool:
+    return (
+        bool(categories)
+        and not isinstance(categories[0], str)
+        and (np.inf in categories or -np.inf in categories)
+    )
 
 
 def plain(value: Any) -> Any:

@@ -66,7 +66,7 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
         column = table.column(at)
         if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
             column = column.chunk(0)
-        is_plain = isinstance(column, pa.FloatingPointArray) and not column.null_count
+        is_plain = isinstance(column, pa.FloatingPointArray | pa.IntegerArray) and not column.null_count
         return column.to_numpy() if is_plain else column
 
     return Frame(table.schema.names, table.num_rows, fetch)

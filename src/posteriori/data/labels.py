@@ -8,6 +8,7 @@ from posteriori.data import columns as cells
 from posteriori.data.table import Table
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, LimitError, listing
+from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array
 
 _MOST_FRACTIONAL_CLASSES = 10
@@ -44,27 +45,36 @@ class Labelled(NamedTuple):
 
 def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_blank: bool) -> Labelled:
     codes, values = cells.factorize(column)
-    unlabelled = 0
-    if codes.min() < 0:
-        blank = codes < 0
+    labels, value_weight = codes.astype(np.int32), np.zeros(len(values))
+    weights = np.ones(len(labels)) if weights is None else weights
+    if unlabelled := _weigh(labels, weights, value_weight):
+        blank = labels < 0
         if not may_be_blank:
             raise DataError(
                 f"The label of {table.place(int(blank.argmax()))} is missing (None or NaN). "
                 "Remove the row, or name the target as a column to have such rows left out."
             )
-        unlabelled = int(blank.sum())
-        codes, weights = np.maximum(codes, 0), ~blank * (1.0 if weights is None else weights)
-    value_weight = np.bincount(codes.astype(np.intp, copy=False), weights, len(values))
+        labels, weights = np.maximum(labels, 0), ~blank * weights
     present = value_weight.nonzero()[0]
     order = present[_sorting(values[present])]
-    position = np.zeros(len(value_weight), np.int32)
-    position[order] = np.arange(len(order))
-    classes = values[order]
-    _check_classes(classes)
-    weights = np.ones(len(codes)) if weights is None else weights
-    return Labelled(
-        table, classes, position.take(codes), weights, value_weight[order].astype(float), unlabelled
-    )
+    _check_classes(classes := values[order])
+    if order.tolist() != list(range(len(order))) or (len(order) < len(values) and not weights.all()):
+        position = np.zeros(len(values), np.int32)
+        position[order] = np.arange(len(order))
+        labels = position.take(labels)
+    return Labelled(table, classes, labels, weights, value_weight[order], unlabelled)
+
+
+@kernel
+def _weigh(codes: Array, weights: Array, totals: Array) -> int:
+    """Add up the weight of each code, and count the blanks."""
+    blanks = 0
+    for row in range(len(codes)):
+        if codes[row] < 0:
+            blanks += 1
+        else:
+            totals[np.uint32(codes[row])] += weights[row]
+    return blanks
 
 
 def _sorting(values: Array) -> Array:

@@ -1,16 +1,15 @@
 """A table that is one dense two-dimensional array."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
-from posteriori.data.columns import plain
-from posteriori.data.table import Coded, Table, Tile
-from posteriori.runtime.jit import kernel
+from posteriori.data.coded import Coded, own_codes
+from posteriori.data.columns import holds_plain_numbers, plain
+from posteriori.data.table import Table, Tile
 from posteriori.runtime.records import Array, Name, Names
 
-SMALL_CODES = 256
 _ALL = slice(0, None)
 
 
@@ -46,6 +45,11 @@ class Matrix(Table):
             return [Tile(_ALL, _ALL, self.values if at is _ALL else self.values[:, at])]
         return super().numbers(columns, whole_rows=whole_rows)
 
+    def stored_numbers(self, columns: Names) -> Iterable[Tile]:
+        if holds_plain_numbers(self.values) and isinstance(at := self._select(columns), slice):
+            return [Tile(_ALL, _ALL, self.values[:, at])]
+        return self.numbers(columns)
+
     def gather(self, columns: Names) -> Array:
         if self.values.dtype.kind in "fiubO":
             try:
@@ -59,28 +63,7 @@ class Matrix(Table):
             return None
         return [plain(self.values[0, self.positions[name]]) for name in columns]
 
-    def categories(self, columns: Names) -> Iterator[Coded]:
-        if (
-            self.is_numeric
-            and self.values.dtype != np.float16
-            and isinstance(at := self._select(columns), slice)
-        ):
-            codes = self.values[:, at]
-            # Small whole numbers, which is what encoders produce, are their own codes.
-            if (count := _count_small_codes(codes if codes.strides[0] >= codes.strides[1] else codes.T)) > 0:
-                return iter([Coded(_ALL, codes, range(count))])
-        return super().categories(columns)
-
-
-@kernel
-def _count_small_codes(values: Array) -> int:
-    """A bound on the codes, or 0 if the values are not all blanks or small whole numbers."""
-    bits = 0
-    for row in range(values.shape[0]):
-        for column in range(values.shape[1]):
-            value = values[row, column]
-            code = int(value) if 0 <= value < SMALL_CODES else 0
-            bits |= code if (code == value) | (value != value) else SMALL_CODES
-        if bits >= SMALL_CODES:
-            return 0
-    return bits + 1
+    def categories(self, columns: Names, room: int) -> Iterator[Coded]:
+        if isinstance(at := self._select(columns), slice) and (coded := own_codes(self.values[:, at], room)):
+            return iter([coded])
+        return super().categories(columns, room)

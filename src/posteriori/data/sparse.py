@@ -1,11 +1,12 @@
 """A table that is a SciPy sparse matrix. It is never made dense, except one small tile at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from posteriori.data.coded import Coded
 from posteriori.data.matrix import Matrix
 from posteriori.data.table import TILE_CELLS, Table
 from posteriori.runtime.errors import DataError
@@ -33,6 +34,16 @@ class Entries(NamedTuple):
     def as_scipy(self, width: int) -> sparse.csr_array:
         starts, columns, values = self.trimmed()
         return sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, width))
+
+
+class ColumnEntries(NamedTuple):
+    """Sparse columns: ``j`` has ``values[at]`` in row ``rows[at] - top`` for ``starts[j] <= at < stops[j]``."""
+
+    starts: Array
+    stops: Array
+    rows: Array
+    values: Array
+    top: int
 
 
 class SparseMatrix(Table):
@@ -77,11 +88,27 @@ class SparseMatrix(Table):
                 entries = Entries(part.indptr, part.indices, part.data)
             yield slice(top, top + height), entries
 
+    def stored_entries(self, columns: Names) -> Iterable[tuple[slice, Entries | ColumnEntries]]:
+        """As ``entries``, except that a CSC matrix may stay as it is."""
+        if self.matrix.format == "csc" and columns == self.names:
+            return [(slice(0, None), self._by_columns())]
+        return self.entries(columns)
+
+    def _by_columns(self) -> ColumnEntries:
+        matrix, stop = self.matrix, self.first + self.row_count
+        starts = (
+            matrix.indptr[:-1] if self.first == 0 else _first_from(matrix.indptr, matrix.indices, self.first)
+        )
+        stops = (
+            matrix.indptr[1:] if stop == matrix.shape[0] else _first_from(matrix.indptr, matrix.indices, stop)
+        )
+        return ColumnEntries(starts, stops, matrix.indices, matrix.data, self.first)
+
     def _as_entries(self) -> Entries:
         matrix, stop = self.matrix, self.first + self.row_count
         if matrix.format == "csr":
             return Entries(matrix.indptr[self.first : stop + 1], matrix.indices, matrix.data)
-        return Entries(*_transpose(matrix.indptr, matrix.indices, matrix.data, self.first, stop))
+        return Entries(*_transpose(self._by_columns(), self.row_count))
 
     def gather(self, columns: Names) -> Array:
         parts = [entries.as_scipy(len(columns)).toarray() for _, entries in self.entries(columns)]
@@ -90,15 +117,13 @@ class SparseMatrix(Table):
     def column(self, name: Name) -> Array:
         return self.gather([name])[:, 0]
 
-    def categories(self, columns: Names) -> Any:
+    def categories(self, columns: Names, room: int) -> Iterator[Coded]:
         width = max(1, 4 * TILE_CELLS // self.row_count)
         for left in range(0, len(columns), width):
             strip = columns[left : left + width]
             dense = Matrix(self.gather(strip), strip)
             dense.place = self.place
-            for coded in dense.categories(strip):
-                start, stop, _ = coded.columns.indices(len(strip))
-                yield coded._replace(columns=slice(left + start, left + stop))
+            yield from dense.categories(strip, room)
 
     def _entries(self, columns: Names) -> Iterator[tuple[Array, Array, Array]]:
         for rows, entries in self.entries(columns):
@@ -107,30 +132,33 @@ class SparseMatrix(Table):
 
 
 @kernel
-def _transpose(
-    starts: Array, rows: Array, values: Array, top: int, bottom: int
-) -> tuple[Array, Array, Array]:
-    """Rows ``top`` to ``bottom`` of a CSC matrix in CSR form."""
-    width = len(starts) - 1
-    first = np.empty(width, np.int64)
-    row_starts = np.zeros(bottom - top + 2, starts.dtype)
-    for column in range(width):
-        at = starts[column] + np.searchsorted(rows[starts[column] : starts[column + 1]], top)
-        first[column] = at
-        while at < starts[column + 1] and rows[at] < bottom:
+def _first_from(starts: Array, rows: Array, top: int) -> Array:
+    """Where each column of a CSC matrix has its first entry in row ``top`` or below."""
+    first = np.empty(len(starts) - 1, starts.dtype)
+    for column in range(len(first)):
+        low, high = np.int64(starts[column]), np.int64(starts[column + 1])
+        while low < high:
+            middle = low + high >> 1
+            low, high = (middle + 1, high) if rows[middle] < top else (low, middle)
+        first[column] = low
+    return first
+
+
+@kernel
+def _transpose(entries: ColumnEntries, height: int) -> tuple[Array, Array, Array]:
+    starts, stops, rows, values, top = entries
+    row_starts = np.zeros(height + 2, starts.dtype)
+    for column in range(len(starts)):
+        for at in range(starts[column], stops[column]):
             row_starts[rows[at] - top + 2] += 1
-            at += 1
     for row in range(2, len(row_starts)):
         row_starts[row] += row_starts[row - 1]
     new_columns = np.empty(row_starts[-1], rows.dtype)
     new_values = np.empty(row_starts[-1], values.dtype)
-    for column in range(width):
-        at = first[column]
-        while at < starts[column + 1] and rows[at] < bottom:
+    for column in range(len(starts)):
+        for at in range(starts[column], stops[column]):
             # Each row's start serves as its cursor, and ends up as the start of the next.
             place = row_starts[rows[at] - top + 1]
             row_starts[rows[at] - top + 1] += 1
-            new_columns[place] = column
-            new_values[place] = values[at]
-            at += 1
+            new_columns[place], new_values[place] = column, values[at]
     return row_starts[:-1], new_columns, new_values

@@ -1,13 +1,14 @@
 """Rows in memory. A table is a source, and it is also what every batch of any source is."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from posteriori.data import columns as cells
+from posteriori.data.coded import Coded, own_codes
 from posteriori.data.source import Request, Source
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
@@ -27,14 +28,6 @@ class Tile(NamedTuple):
     rows: slice
     columns: slice
     values: Any
-
-
-class Coded(NamedTuple):
-    """Columns of categories as codes into ``values``. A negative or NaN code is a blank."""
-
-    columns: slice
-    codes: Array
-    values: Sequence[Any]
 
 
 def _position(row: int) -> str:
@@ -140,12 +133,21 @@ class Table(Source):
                 ) from None
         return values.T
 
-    def categories(self, columns: Names) -> Iterator[Coded]:
-        for at, name in enumerate(columns):
-            codes, values = cells.categories_of(self.column(name))
-            if values and not isinstance(values[0], str) and (np.inf in values or -np.inf in values):
+    def stored_numbers(self, columns: Names) -> Iterable[Tile]:
+        """As ``numbers``, except that whole numbers may keep their type."""
+        return self.numbers(columns)
+
+    def categories(self, columns: Names, room: int) -> Iterator[Coded]:
+        """The columns in order. Whole numbers are their own codes if that takes no more than ``room`` levels."""
+        for name in columns:
+            column = self.column(name)
+            if isinstance(column, np.ndarray) and (coded := own_codes(column[:, None], room)):
+                yield coded
+                continue
+            codes, levels = cells.categories_of(column)
+            if cells.holds_infinity(levels):
                 self.check_numbers([name])
-            yield Coded(slice(at, at + 1), codes.astype(np.int32, copy=False).reshape(-1, 1), values)
+            yield Coded(codes.astype(np.int32, copy=False)[:, None], [levels])
 
     def only_row(self, columns: Names) -> list[Any] | None:
         """The categories of a table that is one row of Python objects, which is not worth coding."""

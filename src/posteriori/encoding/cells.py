@@ -7,14 +7,17 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from posteriori.data.matrix import SMALL_CODES
 from posteriori.data.table import LARGEST, Table
+from posteriori.encoding.finders import BLANK, FIRST, UNSEEN, CodeFinder, ColumnFinder
 from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of, union
 
-UNSEEN, BLANK, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
+__all__ = ["BLANK", "FIRST", "UNSEEN", "Bins", "Cells", "Levels", "edges_up_to"]
+
 Places = Array | slice
 _ALL = slice(None)
+_IN_STEP = 64  # searches that go side by side, so that none waits for its own loads
 
 
 class Cells(Record):
@@ -53,7 +56,10 @@ class Cells(Record):
 
 
 class Levels(Cells):
-    """The categories of some columns. They are matched by value, never by code."""
+    """The categories of some columns. They are matched by value, never by code.
+
+    A column that has every whole number from 0 on may hold a ``range``, which costs nothing however long it is.
+    """
 
     levels: Sequence[Sequence[Any]]
 
@@ -67,90 +73,62 @@ class Levels(Cells):
     def sizes(self) -> Mapping[str, int]:
         if len(self.levels) != len(self.columns):
             raise ValueError("levels do not match columns")
+        if any(isinstance(levels, range) and (levels.start, levels.step) != (0, 1) for levels in self.levels):
+            raise ValueError("codes do not start from 0")
         return {}
 
     def united(self, other: "Levels") -> tuple["Levels", Places, Places]:
         if self.columns == other.columns and self.levels == other.levels:
             return self, _ALL, _ALL
         columns, terms = union(self.columns, other.columns)
-        levels = [*self.levels, *[[]] * (len(columns) - len(self.columns))]
-        places = []
-        for term, theirs in zip(terms, other.levels, strict=True):
-            united, own = union(levels[term], theirs)
-            levels[term] = list(united)
-            places.append(np.concatenate([np.arange(FIRST), own + FIRST]))
+        levels = [*self.levels, *[range(0)] * (len(columns) - len(self.columns))]
+        rearranged = {}
+        for at, (term, theirs) in enumerate(zip(terms.tolist(), other.levels, strict=True)):
+            if isinstance(theirs, range) and isinstance(levels[term], range):
+                levels[term] = max(levels[term], theirs, key=len)
+            elif theirs != levels[term]:
+                united, rearranged[at] = union(levels[term], theirs)
+                levels[term] = list(united)
         cells = Levels(columns, levels)
-        theirs = np.concatenate(places) + np.repeat(cells.offsets[terms], other.widths)
-        return cells, _moved(self, cells.offsets[: len(self.columns)]), theirs
+        places = _moved(other, cells.offsets[terms])
+        for at, own in rearranged.items():
+            places[other.span(at)] = cells.offsets[terms[at]] + FIRST + own
+        return cells, _moved(self, cells.offsets[: len(self.columns)]), places
 
     @cached_property
-    def _finders(self) -> list["_Finder"]:
-        return [_Finder(levels) for levels in self.levels]
+    def _finders(self) -> list[ColumnFinder]:
+        return [ColumnFinder(levels) for levels in self.levels]
 
     @cached_property
-    def _small_codes(self) -> Array:
-        """The cell of each small whole number in each column, after that of a blank."""
-        cells = np.zeros((len(self.columns), SMALL_CODES + 1), np.int32)
-        cells[:, 0] = BLANK
-        for own, levels in zip(cells, self.levels, strict=True):
-            for cell, level in enumerate(levels, FIRST):
-                if (number := _as_number(level)) is not None and number in range(SMALL_CODES):
-                    own[int(number) + 1] = cell
-        return cells
+    def _code_finder(self) -> CodeFinder | None:
+        return CodeFinder.of(self.levels)
 
     def codes(self, table: Table) -> Array:
-        cells = np.empty((len(table), len(self.columns)), np.int32)
+        cells, finite = np.empty((len(table), len(self.columns)), np.int32), True
         if (row := table.only_row(self.columns)) is not None:
-            cells[0] = [finder[value] for finder, value in zip(self._finders, row, strict=True)]
-            return cells
-        for strip, codes, values in table.categories(self.columns):
-            if isinstance(values, range):
-                translation = self._small_codes[strip]
-            else:
-                translation = np.array(
-                    [[BLANK, *map(self._finders[strip.start].__getitem__, values)]], np.int32
-                )
-            _translate(codes, translation, cells, strip.start)
+            cells[0] = [finder.by_value[value] for finder, value in zip(self._finders, row, strict=True)]
+        elif not table.is_numeric:
+            for term, (name, finder) in enumerate(zip(self.columns, self._finders, strict=True)):
+                if not finder.find(table.column(name), cells, term):
+                    table.check_numbers([name])
+        else:
+            for rows, strip, values in table.stored_numbers(self.columns):
+                finite &= self._find_numbers(values, cells[rows], strip.start)
+        if not finite:
+            table.check_numbers(self.columns)
         return cells
+
+    def _find_numbers(self, values: Array, cells: Array, left: int) -> bool:
+        if self._code_finder is not None:
+            return self._code_finder.find(values, cells, left, left)
+        return all(
+            self._finders[term].find(column, cells, term) for term, column in enumerate(values.T, left)
+        )
 
 
 def _moved(cells: Cells, starts: Array) -> Array:
     """The place of each cell when the run of each term starts elsewhere."""
     return np.arange(cells.offsets[-1]) + np.repeat(starts - cells.offsets[:-1], cells.widths)
-
-
-class _Finder(dict[Any, int]):
-    """The cell of each value of one column. The number 7 and the text "7" find each other."""
-
-    def __init__(self, levels: Sequence[Any]) -> None:
-        super().__init__(zip(levels, range(FIRST, FIRST + len(levels)), strict=True))
-        self[None] = BLANK
-
-    def __missing__(self, value: Any) -> int:
-        number = _as_number(value)
-        if number is None:
-            return UNSEEN
-        return self.get(number if isinstance(value, str) else f"{number:.15g}", UNSEEN)
-
-
-def _as_number(value: Any) -> float | None:
-    """The number that a value is, or is the plain spelling of."""
-    if not isinstance(value, str):
-        return value
-    try:
-        return float(value) if f"{float(value):.15g}" == value else None
-    except ValueError:
-        return None
-
-
-@kernel
-def _translate(codes: Array, translation: Array, cells: Array, left: int) -> None:
-    for row in range(codes.shape[0]):
-        for column in range(codes.shape[1]):
-            code = codes[row, column]
-            cells[row, np.uint64(left + column)] = translation[
-                column, np.uint64(code + 1 if code >= 0 else 0)
-            ]
 
 
 class Bins(Cells):
@@ -215,12 +193,23 @@ def edges_up_to(edges: Array, first: int, count: int, value: float) -> int:
 @kernel
 def _bin(values: Array, edges: Array, offsets: Array, cells: Array, left: int) -> bool:
     sound = True
-    for top in range(0, len(values), 256):
+    numbers, low = np.empty(_IN_STEP), np.empty(_IN_STEP, np.uint64)
+    for top in range(0, len(values), _IN_STEP):
+        height = min(_IN_STEP, len(values) - top)
         for column in range(values.shape[1]):
-            first, count = offsets[column], offsets[column + 1] - offsets[column]
-            for row in range(top, min(top + 256, len(values))):
-                value = values[np.uint64(row), column]
-                sound &= not abs(value) > LARGEST
-                cell = FIRST + edges_up_to(edges, first, count, value)
-                cells[np.uint64(row), np.uint64(left + column)] = cell if value == value else BLANK
+            first, count = offsets[column], offsets[column + 1] - offsets[column] + 1
+            for row in range(height):
+                prefetch(values, top + row + _IN_STEP, column)
+                numbers[row], low[row] = values[np.uint64(top + row), column], first
+            while count > 1:
+                half = np.uint64(count >> 1)
+                for row in range(height):
+                    low[row] += half & -np.uint64(edges[low[row] + half - np.uint64(1)] <= numbers[row])
+                count -= count >> 1
+            for row in range(height):
+                sound &= not abs(numbers[row]) > LARGEST
+                cell = FIRST + np.int64(low[row]) - first
+                cells[np.uint64(top + row), np.uint64(left + column)] = (
+                    BLANK if np.isnan(numbers[row]) else cell
+                )
     return sound

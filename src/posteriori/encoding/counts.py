@@ -1,6 +1,7 @@
 """Reading columns as counts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +9,22 @@ import numpy as np
 from posteriori.data.sparse import Entries, SparseMatrix
 from posteriori.data.table import LARGEST, Table
 from posteriori.runtime.errors import ParameterError
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import Lanes, at_least, is_above, spread
 from posteriori.runtime.records import Array, Names, Record, offsets_of
 
 _DENSE_CELLS = 2**16
 _SPARSE_ENTRIES = 2**16
+
+
+class Rule(NamedTuple):
+    """How a stored value becomes a count. Values outside ``lowest`` to ``LARGEST`` are not valid."""
+
+    above: float = np.nan  # unless NaN, a value counts 1 if it is above this, and 0 otherwise
+    lowest: float = -LARGEST
+
+
+AS_THEY_ARE = Rule()
 
 
 class Counted(NamedTuple):
@@ -20,7 +32,7 @@ class Counted(NamedTuple):
 
     rows: slice
     columns: slice
-    counts: Any  # a matrix, or Entries
+    counts: Any  # a matrix or Entries, or from as_stored also ColumnEntries
     blanks: Entries | None = None
 
 
@@ -46,41 +58,79 @@ class ColumnCounts(Counter):
     def __len__(self) -> int:
         return len(self.columns)
 
+    @cached_property
+    def rule(self) -> Rule:
+        return Rule(np.nan if self.above is None else float(self.above), -LARGEST if self.signed else 0.0)
+
     def count(self, table: Table, weights: Array | None = None) -> Iterator[Counted]:
-        rule = (np.nan if self.above is None else float(self.above), -LARGEST if self.signed else 0.0)
-        for piece, sound in (
-            self._sparse(table, rule) if isinstance(table, SparseMatrix) else self._dense(table, rule)
-        ):
+        for piece, sound in self._sparse(table) if isinstance(table, SparseMatrix) else self._dense(table):
             if not sound:
                 table.check_numbers(self.columns, counts=not self.signed, weights=weights)
             yield piece
 
-    def _dense(self, table: Table, rule: tuple[float, float]) -> Iterator[tuple[Counted, bool]]:
-        for rows, strip, values in table.numbers(self.columns):
-            height = max(64, _DENSE_CELLS // values.shape[1])
+    def _dense(self, table: Table) -> Iterator[tuple[Counted, bool]]:
+        for rows, strip, values in table.stored_numbers(self.columns):
+            height = max(16, _DENSE_CELLS // values.shape[1])
             for top in range(0, len(values), height):
                 part = values[top : top + height]
                 counts = np.empty(part.shape)
-                blank, invalid = _clean(part, counts, *rule)
+                blank, invalid = _clean(part, counts, *self.rule)
                 blanks = _blank_entries(len(part), *np.isnan(part).nonzero()) if blank else None
                 own = slice(rows.start + top, rows.start + top + len(part))
                 yield Counted(own, strip, counts, blanks), not invalid
 
-    def _sparse(self, table: SparseMatrix, rule: tuple[float, float]) -> Iterator[tuple[Counted, bool]]:
-        if rule[0] < 0:
+    def _sparse(self, table: SparseMatrix) -> Iterator[tuple[Counted, bool]]:
+        if self.rule.above < 0:
             raise ParameterError("A sparse matrix cannot be binarized below 0: every 0 would become a 1.")
         height = max(1, _SPARSE_ENTRIES // table.cells_per_row(0))
         for rows, entries in table.entries(self.columns):
             for top in range(0, len(entries.starts) - 1, height):
                 part = entries._replace(starts=entries.starts[top : top + height + 1]).trimmed()
                 counts = np.empty(len(part.values))
-                blank, invalid = _clean(part.values.reshape(1, -1), counts.reshape(1, -1), *rule)
+                blank, invalid = _clean(part.values.reshape(1, -1), counts.reshape(1, -1), *self.rule)
                 own = slice(rows.start + top, rows.start + top + len(part.starts) - 1)
                 at = np.isnan(part.values) if blank else None
                 blanks = (
                     _blank_entries(own.stop - own.start, part.rows()[at], part.columns[at]) if blank else None
                 )
                 yield Counted(own, slice(0, None), part._replace(values=counts), blanks), not invalid
+
+
+def as_stored(counter: Counter, table: Table) -> tuple[Iterable[Counted], Rule] | None:
+    """The table's own values and the rule for them, for kernels that clean and check as they go.
+
+    Such a kernel gives up at a blank or invalid value, and its caller then starts afresh with ``count``.
+    """
+    if type(counter) is not ColumnCounts:
+        return None
+    if not isinstance(table, SparseMatrix):
+        return (Counted(*tile) for tile in table.stored_numbers(counter.columns)), counter.rule
+    if counter.rule.above < 0:
+        return None
+    return (
+        Counted(rows, slice(0, None), own) for rows, own in table.stored_entries(counter.columns)
+    ), counter.rule
+
+
+@inlined
+def is_valid(value: float, lowest: float) -> bool:
+    return (value >= lowest) & (value <= LARGEST)
+
+
+@inlined
+def counted(value: float, above: float) -> float:
+    return np.float64(value) if np.isnan(above) else np.float64(value > above)
+
+
+@inlined
+def counted_lanes(values: Lanes, above: float) -> Lanes:
+    return values if np.isnan(above) else is_above(values, spread(above))
+
+
+@inlined
+def excess(values: Lanes, lowest: float) -> Lanes:
+    """0 in the lanes that are valid, and something positive or NaN in the others."""
+    return at_least(at_least(values - spread(LARGEST), spread(lowest) - values), spread(0.0))
 
 
 def _blank_entries(height: int, rows: Array, columns: Array) -> Entries:
@@ -96,9 +146,7 @@ def _clean(values: Array, counts: Array, above: float, lowest: float) -> tuple[i
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             value = np.float64(values[row, column])
-            valid = (value >= lowest) & (value <= LARGEST)
-            blank += value != value
-            other += not valid
-            count = value if above != above else np.float64(value > above)
-            counts[row, column] = count if valid else 0.0
+            blank += np.isnan(value)
+            other += not is_valid(value, lowest)
+            counts[row, column] = counted(value, above) if is_valid(value, lowest) else 0.0
     return blank, other - blank

@@ -1,7 +1,6 @@
 """Evidence that is a straight line in each count."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -11,13 +10,11 @@ from scipy.special import gammaln
 from posteriori.data.columns import strings_of
 from posteriori.data.sparse import Entries, SparseMatrix
 from posteriori.data.table import Table
-from posteriori.encoding.counts import Counter
+from posteriori.encoding.counts import Counter, as_stored
 from posteriori.encoding.words import Words
+from posteriori.evidence.products import add_products
 from posteriori.evidence.shape import IMPOSSIBLE, Evidence, Scattered, strength
-from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store
 from posteriori.runtime.records import Array, Names
-from posteriori.runtime.threads import serial_blas
 
 
 class Linear(Evidence):
@@ -55,17 +52,25 @@ class Linear(Evidence):
 
     def add_to(self, table: Table, scores: Array) -> None:
         self._add_intercepts(table, scores)
-        with serial_blas() if len(table) > 16 else nullcontext():
+        if not self._add_as_stored(table, scores):
             for rows, strip, counts, blanks in self.counter.count(table):
-                if isinstance(counts, Entries):
-                    add_products(counts, self.slope, 1.0, scores[rows])
-                else:
-                    scores[rows] += counts @ self.slope[strip]
+                add_products(counts, self.slope[strip], scores[rows])
                 if blanks is not None and self.intercept is not None:
-                    add_products(blanks, self.intercept[strip], -1.0, scores[rows])
+                    add_products(_negated(blanks), self.intercept[strip], scores[rows])
         if self.veto is not None:
             self.veto.add_to(table, reasons := np.zeros_like(scores))
             scores[reasons > 0] = -np.inf
+
+    def _add_as_stored(self, table: Table, scores: Array) -> bool:
+        """The quick way, which leaves the scores alone and returns False if a value is blank or invalid."""
+        if (stored := as_stored(self.counter, table)) is None:
+            return False
+        (pieces, rule), sums = stored, np.zeros(scores.shape)
+        for rows, strip, values, _ in pieces:
+            if not add_products(values, self.slope[strip], sums[rows], rule):
+                return False
+        scores += sums
+        return True
 
     def add_common(self, table: Table, scores: Array) -> None:
         for rows, _, counts, _ in self.counter.count(table) if self.factorial else ():
@@ -98,7 +103,7 @@ class Linear(Evidence):
         for at, _, entries, blanks in self.counter.count(table):
             pieces.append((entries.rows() + at.start, entries.columns, entries.values))
             if blanks is not None and rest is not None:
-                add_products(blanks, self.intercept, -1.0, rest[at])
+                add_products(_negated(blanks), self.intercept, rest[at])
         rows, terms, counts = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
         values = counts[:, None] * self.slope.take(terms, axis=0)
         if self.veto is not None:
@@ -125,14 +130,5 @@ class Linear(Evidence):
         """Counting has already checked the values."""
 
 
-@kernel
-def add_products(entries: Entries, slope: Any, factor: float, scores: Array) -> None:
-    starts, columns, values = entries
-    last = np.uint64(max(len(columns) - 1, 0))
-    for row in range(len(scores)):
-        for k in range(0, scores.shape[1], WIDTH):
-            sums = spread(0.0)
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                prefetch(slope, columns[min(entry + np.uint64(32), last)], k)
-                sums = sums + spread(values[entry]) * load(slope, columns[entry], k)
-            store(scores, row, k, load(scores, row, k) + spread(factor) * sums)
+def _negated(entries: Entries) -> Entries:
+    return entries._replace(values=-entries.values)

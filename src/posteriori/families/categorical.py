@@ -1,6 +1,6 @@
 """Categories, by smoothed P(value | class) or by m-estimates of P(class | value)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
 
@@ -16,7 +16,9 @@ from posteriori.summaries.cell_counts import CellCounts
 
 _WARN_OF_IDENTIFIER = 5  # with this many rows and no value repeated
 _DROP_IDENTIFIER = 100
-_LARGEST_CODE = 10_000
+# Whole numbers are codes if they stay small, or leave few gaps. Otherwise they are names, as postal codes are.
+_SMALL_CODES = 10_000
+_CODES_A_LEVEL = 16
 
 
 class Categorical(Family):
@@ -50,30 +52,51 @@ class Codes(Categorical):
         self.alpha = alpha
         self.min_categories = min_categories
 
+    def summarise(self, rows: Labelled, block: Block) -> CellCounts:
+        return CellCounts.of_categories(rows, block.columns, gaps=True)
+
     def completed(self, summary: CellCounts) -> CellCounts:
-        fewest = np.asarray(1 if self.min_categories is None else self.min_categories)
-        sound = (
-            fewest.dtype.kind in "iu" and fewest.shape in ((), (len(summary.columns),)) and fewest.min() > 0
-        )
-        self._require("min_categories", sound, "a positive whole number, or one for each column")
+        """With the levels of each column in order, and every code among them."""
+        fewest = self._fewest(len(summary.columns))
         cells: Any = summary.cells
+        occurs = summary.counts.any(axis=0)
+        occurs[cells.offsets[:-1] + BLANK] = False
+        counts = list(
+            map(_code_count, cells.levels, np.add.reduceat(occurs, cells.offsets[:-1], dtype=int).tolist())
+        )
+        if None in counts:
+            summary = summary.occupied()  # gaps were kept for codes, which some turned out not to be
+            cells = summary.cells
         levels = [
-            list(range(max(least, int(max(own, default=0)) + 1)))
-            if all(map(_is_code, own))
-            else sorted(own, key=_order)
-            for own, least in zip(
-                cells.levels, np.broadcast_to(fewest, len(cells.levels)).tolist(), strict=True
-            )
+            sorted(own, key=_order) if count is None else range(max(least, count))
+            for own, count, least in zip(cells.levels, counts, fewest, strict=True)
         ]
+        if levels == cells.levels:
+            return summary
         complete = Levels(summary.columns, levels)
         return CellCounts(complete, np.zeros((len(summary.counts), complete.offsets[-1]))).merge(summary)
+
+    def _fewest(self, columns: int) -> list[int]:
+        if self.min_categories is None:
+            return [1] * columns
+        fewest = np.asarray(self.min_categories)
+        sound = fewest.dtype.kind in "iu" and fewest.shape in ((), (columns,)) and fewest.min() > 0
+        self._require("min_categories", sound, "a positive whole number, or one for each column")
+        return np.broadcast_to(fewest, columns).tolist()
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         return smoothed_frequencies(self.completed(summary), classes, self.alpha)
 
 
-def _is_code(level: Any) -> bool:
-    return not isinstance(level, str) and 0 <= level < _LARGEST_CODE and level == int(level)
+def _code_count(levels: Sequence[Any], occurring: int) -> int | None:
+    """How many codes the levels imply, or None if they are not codes."""
+    if isinstance(levels, range):
+        count = len(levels)
+    elif all(not isinstance(level, str) and level >= 0 and level == int(level) for level in levels):
+        count = int(max(levels, default=0)) + 1
+    else:
+        return None
+    return count if count <= max(_SMALL_CODES, _CODES_A_LEVEL * occurring) else None
 
 
 class MEstimate(Family):

@@ -9,8 +9,8 @@ from posteriori.data.table import TILE_CELLS, Table
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.evidence.shape import IMPOSSIBLE, Evidence, Scattered
+from posteriori.models.softmax import fill_rows, normalise, subtract_best
 from posteriori.runtime.errors import DataError, listing
-from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Record
 
 
@@ -29,7 +29,7 @@ class Scorer(Record):
 
     def scores(self, table: Table) -> Array:
         scores = np.empty((len(table), len(self.baseline)))
-        scores[:] = self.baseline
+        fill_rows(scores, self.baseline[None])
         for evidence in self.evidence:
             if self.max_evidence is None:
                 evidence.add_to(table, scores)
@@ -44,16 +44,17 @@ class Scorer(Record):
 
     def relative_scores(self, table: Table) -> Array:
         """The scores less that of each row's best class."""
-        scores = self.scores(table)
-        if (row := _subtract_best(scores)) >= 0:
-            self._refuse(table, row)
-        return scores
+        return self._relative(table, self.scores(table))
 
     def checked_scores(self, table: Table) -> Array:
-        scores = self.scores(table)
-        if (row := _subtract_best(scores.copy())) >= 0:
-            self._refuse(table, row)
+        self._relative(table, scores := self.scores(table))
         return scores
+
+    def _relative(self, table: Table, scores: Array) -> Array:
+        relative = np.empty(scores.shape)
+        if (row := subtract_best(scores, relative)) >= 0:
+            self._refuse(table, row)
+        return relative
 
     def joint_log_proba(self, table: Table) -> Array:
         scores = self.checked_scores(table)
@@ -62,16 +63,18 @@ class Scorer(Record):
         return scores
 
     def proba(self, table: Table) -> Array:
-        scores = self.relative_scores(table)
-        _normalise(np.exp(scores, out=scores))
+        scores = self.scores(table)
+        relative = self._relative(table, scores)
+        normalise(np.exp(relative, out=relative), scores, np.empty(len(scores)))
         return floored(scores, self.min_probability) if self.min_probability else scores
 
     def log_proba(self, table: Table) -> Array:
         if self.min_probability:
             return np.log(self.proba(table))
-        scores = self.relative_scores(table)
-        scores -= np.log(_normalise(np.exp(scores)))[:, None]
-        return scores
+        relative, totals = self.relative_scores(table), np.empty(len(table))
+        normalise(np.exp(relative), np.empty_like(relative), totals)
+        relative -= np.log(totals)[:, None]
+        return relative
 
     def choose(self, table: Table, threshold: float | None) -> Array:
         """The position of each row's predicted class."""
@@ -155,31 +158,3 @@ def floored(proba: Array, floor: float) -> Array:
         if not (sunk := result < floor).any():
             return result
         low |= sunk
-
-
-@kernel
-def _subtract_best(scores: Array) -> int:
-    """Returns the first row that has a NaN or no possible class, or -1."""
-    for row in range(len(scores)):
-        best, total = -np.inf, 0.0
-        for label in range(scores.shape[1]):
-            best = max(best, scores[row, label])
-        for label in range(scores.shape[1]):
-            scores[row, label] -= best
-            total += scores[row, label]
-        if total != total:
-            return row
-    return -1
-
-
-@kernel
-def _normalise(values: Array) -> Array:
-    totals = np.zeros(len(values))
-    for row in range(len(values)):
-        total = 0.0
-        for label in range(values.shape[1]):
-            total += values[row, label]
-        for label in range(values.shape[1]):
-            values[row, label] /= total
-        totals[row] = total
-    return totals

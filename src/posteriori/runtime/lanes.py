@@ -7,6 +7,7 @@ These few operations say it outright, and LLVM maps them to whatever the process
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,24 +59,39 @@ def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple
     return address, inside, builder.extract_value(matrix.strides, 1)
 
 
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+    """The values as float64, with zeros past the end of the row, and which lanes lie inside it."""
+    matrix = signature.args[0]
+    address, inside, stride = _locate(context, builder, signature, arguments)
+    stored = ir.VectorType(context.get_data_type(matrix.dtype), WIDTH)
+    is_float = isinstance(matrix.dtype, types.Float)
+    suffix = f"v{WIDTH}{'f' if is_float else 'i'}{matrix.dtype.bitwidth}"
+    name = f"llvm.masked.load.{suffix}.p0"
+    if matrix.layout != "C":
+        steps = builder.mul(_POSITIONS, _repeat(builder, stride))
+        addresses = builder.add(_repeat(builder, builder.ptrtoint(address, _INT64)), steps)
+        address = builder.inttoptr(addresses, ir.VectorType(address.type, WIDTH))
+        name = f"llvm.masked.gather.{suffix}.v{WIDTH}p0"
+    values = _call(builder, name, stored, address, _INT32(1), inside, ir.Constant(stored, None))
+    widen = builder.fpext if is_float else builder.sitofp if matrix.dtype.signed else builder.uitofp
+    return widen(values, _VECTOR), inside
+
+
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """``matrix[row, column : column + 8]`` of a float matrix, with zeros past the end of the row."""
+    """``matrix[row, column : column + 8]`` of a matrix of numbers, with zeros past the end of the row."""
+    return _lanes(matrix, row, column), lambda *building: _load(*building)[0]
+
+
+@intrinsic
+def load_or(_: Any, matrix: Any, row: Any, column: Any, filler: Any) -> Any:
+    """As ``load``, with ``filler`` past the end of the row."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, inside, stride = _locate(context, builder, signature, arguments)
-        stored = ir.VectorType(context.get_data_type(matrix.dtype), WIDTH)
-        suffix = f"v{WIDTH}f{matrix.dtype.bitwidth}"
-        name = f"llvm.masked.load.{suffix}.p0"
-        if matrix.layout != "C":
-            steps = builder.mul(_POSITIONS, _repeat(builder, stride))
-            addresses = builder.add(_repeat(builder, builder.ptrtoint(address, _INT64)), steps)
-            address = builder.inttoptr(addresses, ir.VectorType(address.type, WIDTH))
-            name = f"llvm.masked.gather.{suffix}.v{WIDTH}p0"
-        values = _call(builder, name, stored, address, _INT32(1), inside, ir.Constant(stored, None))
-        return values if stored == _VECTOR else builder.fpext(values, _VECTOR)
+        values, inside = _load(context, builder, signature, arguments)
+        return builder.select(inside, values, arguments[3])
 
-    return _lanes(matrix, row, column), build
+    return _lanes(matrix, row, column, filler), build
 
 
 @intrinsic
@@ -123,14 +139,36 @@ def where_known(_: Any, probe: Any, known: Any, blank: Any) -> Any:
     return _lanes(probe, known, blank), build
 
 
+def _larger(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", left, right), right, left)
+
+
+@intrinsic
+def is_above(_: Any, values: Any, bound: Any) -> Any:
+    """Lane by lane, 1 where ``values`` is above ``bound`` and 0 elsewhere."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.uitofp(builder.fcmp_ordered(">", *arguments), _VECTOR)
+
+    return _lanes(values, bound), build
+
+
 @intrinsic
 def at_least(_: Any, values: Any, lowest: Any) -> Any:
     """Lane by lane, the larger of the two. NaN in ``values`` stays NaN."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *arguments), arguments[1], arguments[0])
+        return _larger(builder, *arguments)
 
     return _lanes(values, lowest), build
+
+
+def _fold(builder: Any, values: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the lanes in halves, which takes three steps where a running total takes seven."""
+    for step in (4, 2, 1):
+        partners = ir.Constant(ir.VectorType(_INT32, WIDTH), [lane ^ step for lane in range(WIDTH)])
+        values = combine(values, builder.shuffle_vector(values, values, partners))
+    return builder.extract_element(values, _INT32(0))
 
 
 @intrinsic
@@ -138,8 +176,17 @@ def total(_: Any, values: Any) -> Any:
     """The sum of the lanes."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name = f"llvm.vector.reduce.fadd.v{WIDTH}f64"
-        return _call(builder, name, ir.DoubleType(), ir.DoubleType()(0), arguments[0])
+        return _fold(builder, arguments[0], builder.fadd)
+
+    return types.float64(values), build
+
+
+@intrinsic
+def highest(_: Any, values: Any) -> Any:
+    """The largest of the lanes. If one is NaN, the result may or may not be."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _fold(builder, arguments[0], partial(_larger, builder))
 
     return types.float64(values), build
 
@@ -174,6 +221,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 _ROUNDER = 2.0**52 + 1023  # adding it leaves a whole number, with the exponent's bias, in the lowest bits
 _LN2 = math.log(2)

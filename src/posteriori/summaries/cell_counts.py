@@ -1,19 +1,21 @@
 """The weight of each class in each category, bin or cell of a grid."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from posteriori.data.labels import Labelled
 from posteriori.data.table import TILE_CELLS
-from posteriori.encoding.cells import BLANK, FIRST, Cells, Levels
+from posteriori.encoding.cells import BLANK, FIRST, UNSEEN, Cells, Levels
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Names, offsets_of
 from posteriori.summaries.summary import Summary
+
+_DIRECT_COUNTS = 2**22  # the most counts to set aside for whole numbers that may not occur
 
 
 class CellCounts(Summary):
@@ -45,20 +47,37 @@ class CellCounts(Summary):
         return cls(cells, counts)
 
     @classmethod
-    def of_categories(cls, rows: Labelled, columns: Names) -> "CellCounts":
-        """Count the categories that the rows turn out to hold."""
-        levels, blocks = [], []
-        for _, codes, values in rows.table.categories(columns):
-            width = len(values) + FIRST
-            counts = np.zeros((len(rows.classes), codes.shape[1] * width))
-            count_codes(
-                codes, rows.labels, rows.weights, np.arange(FIRST, counts.shape[1] + FIRST, width), counts
-            )
-            occupied = counts.any(axis=0).reshape(-1, width)
-            occupied[:, :FIRST] = True
-            levels += [list(compress(values, own)) for own in occupied[:, FIRST:].tolist()]
-            blocks.append(counts[:, occupied.ravel()])
-        return cls(Levels(columns, levels), np.concatenate(blocks, axis=1))._within_limit()
+    def of_categories(cls, rows: Labelled, columns: Names, *, gaps: bool = False) -> "CellCounts":
+        """Count the categories that the rows turn out to hold. ``gaps`` is as in ``occupied``."""
+        levels: list[Sequence[Any]] = []
+        blocks = []
+        for codes, own in rows.table.categories(columns, _DIRECT_COUNTS // len(rows.classes)):
+            offsets = offsets_of([len(values) + FIRST for values in own])
+            blocks.append(np.zeros((len(rows.classes), offsets[-1])))
+            count_codes(codes, rows.labels, rows.weights, offsets + FIRST, blocks[-1])
+            levels += own
+        counts = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
+        return cls(Levels(columns, levels), counts).occupied(gaps=gaps)._within_limit()
+
+    def occupied(self, *, gaps: bool = False) -> "CellCounts":
+        """Without the levels that have no weight. With ``gaps``, codes below one that has are allowed to stay."""
+        cells: Any = self.cells
+        kept, starts = self.counts.any(axis=0), cells.offsets[:-1]
+        kept[starts + UNSEEN] = kept[starts + BLANK] = True
+        if kept.all():
+            return self
+        counts = np.add.reduceat(kept, starts, dtype=np.int64) - FIRST
+        ends = np.maximum.reduceat(np.arange(len(kept)) * kept, starts) + 1 - FIRST - starts
+        levels = list(cells.levels)
+        for term, (count, end) in enumerate(zip(counts.tolist(), ends.tolist(), strict=True)):
+            if count == end:
+                levels[term] = levels[term][:end]
+            elif gaps and isinstance(levels[term], range):
+                levels[term] = range(end)
+                kept[cells.span(term)][:end] = True
+            else:
+                levels[term] = list(compress(levels[term], kept[cells.span(term)].tolist()))
+        return CellCounts(Levels(self.columns, levels), self.counts.compress(kept, axis=1))
 
     def merge(self, other: "CellCounts") -> "CellCounts":
         if self.cells is other.cells:

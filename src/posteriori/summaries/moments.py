@@ -13,7 +13,7 @@ from posteriori.summaries.summary import Summary, on_shared_columns
 
 # Deviations are taken from the first value seen, so that a large offset costs no precision.
 _ORIGIN, _WEIGHT, _SUM, _SQUARES = range(4)
-_STRIP = 64
+_CACHED_SUMS = 2**13  # classes times columns whose sums stay in the cache
 
 
 class Moments(Summary):
@@ -35,7 +35,7 @@ class Moments(Summary):
             for at, entries in table.entries(columns):
                 _add_entries(entries, rows.labels[at], rows.weights[at], sums, blank)
         else:
-            for at, strip, values in table.numbers(columns):
+            for at, strip, values in table.stored_numbers(columns):
                 _add_rows(
                     values, rows.labels[at], rows.weights[at], len(rows.classes), sums, strip.start // WIDTH
                 )
@@ -63,15 +63,16 @@ class Moments(Summary):
 def _add_rows(
     values: Array, labels: Array, weights: Array, classes: int, sums: Array, first_group: int
 ) -> None:
-    zero = spread(0.0)
-    for left in range(0, values.shape[1], _STRIP):
+    zero, strip = spread(0.0), max(64, _CACHED_SUMS // classes // WIDTH * WIDTH)
+    ahead = 1 + 1024 // min(max(64, values.shape[1]), strip)
+    for left in range(0, values.shape[1], strip):
         for row in range(len(values)):
             if weights[row] == 0:
                 continue
             weight = spread(weights[row])
-            for column in range(left, min(left + _STRIP, values.shape[1]), WIDTH):
+            for column in range(left, min(left + strip, values.shape[1]), WIDTH):
                 at = 4 * ((first_group + column // WIDTH) * classes + labels[row])
-                prefetch(values, row + 16, column + (row & 7))
+                prefetch(values, row + ahead, column + (row & 7))
                 value, origin = load(values, row, column), load(sums, at + _ORIGIN, 0)
                 origin = where_known(origin, origin, value)
                 deviation = where_known(value, value - origin, zero)

@@ -2,16 +2,27 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from posteriori.data.columns import strings_of
 from posteriori.data.labels import Labelled
-from posteriori.data.sparse import Entries
-from posteriori.encoding.counts import Counter
+from posteriori.data.sparse import ColumnEntries, Entries
+from posteriori.encoding.counts import (
+    AS_THEY_ARE,
+    Counted,
+    Counter,
+    Rule,
+    as_stored,
+    counted,
+    counted_lanes,
+    excess,
+    is_valid,
+)
 from posteriori.encoding.words import Index, Words
 from posteriori.runtime.jit import kernel
+from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array, Names, union
 from posteriori.summaries.summary import Summary
 
@@ -37,12 +48,16 @@ class Totals(Summary):
     @classmethod
     def of(cls, rows: Labelled, counter: Counter) -> "Totals":
         totals, blanks = np.zeros((len(rows.classes), len(counter))), None
-        for at, strip, counts, blank in counter.count(rows.table, rows.weights):
-            add = add_entries if isinstance(counts, Entries) else _add_rows
-            add(counts, rows.labels[at], rows.weights[at], totals, strip.start)
-            if blank is not None:
+        if stored := as_stored(counter, rows.table):
+            pieces, rule = stored
+            if all(add_counts(piece, rows.labels, rows.weights, totals, rule) for piece in pieces):
+                return cls(counter, totals, rows.class_weight)
+            totals[:] = 0
+        for piece in counter.count(rows.table, rows.weights):
+            add_counts(piece, rows.labels, rows.weights, totals)
+            if piece.blanks is not None:
                 blanks = np.zeros_like(totals) if blanks is None else blanks
-                add_entries(blank, rows.labels[at], rows.weights[at], blanks, strip.start)
+                add_counts(piece._replace(counts=piece.blanks), rows.labels, rows.weights, blanks)
         return cls(counter, totals, rows.class_weight, blanks)
 
     @classmethod
@@ -50,10 +65,10 @@ class Totals(Summary):
         """Count the phrases that the rows turn out to hold. ``words`` says how to cut the text."""
         rows, index = rows.weighed_only(), Index()
         totals = np.zeros((len(rows.classes), 0))
-        for at, _, entries, _ in words.count_in(rows.table, index, grow=True):
+        for piece in words.count_in(rows.table, index, grow=True):
             if index.size > totals.shape[1]:
                 totals = np.concatenate([totals, np.zeros((len(totals), index.size))], axis=1)
-            add_entries(entries, rows.labels[at], rows.weights[at], totals, 0)
+            add_counts(piece, rows.labels, rows.weights, totals)
         documents = rows.class_weight
         if words.presence and (strings := strings_of(rows.table.column(words.columns[0]))).null_count:
             documents = np.bincount(rows.labels, rows.weights * np.asarray(strings.is_valid()), len(totals))
@@ -86,18 +101,66 @@ class Totals(Summary):
         return replace(wider, blanks=self.rows[:, None] - known)
 
 
+def add_counts(
+    piece: Counted, labels: Array, weights: Array, totals: Array, rule: Rule = AS_THEY_ARE
+) -> bool:
+    """Add each row's counts to its class's totals. Returns False, part way, if a value is not valid."""
+    add = _KERNELS.get(type(piece.counts), _add_rows)
+    return add(piece.counts, labels[piece.rows], weights[piece.rows], totals, piece.columns.start, *rule)
+
+
 @kernel
-def add_entries(entries: Entries, labels: Array, weights: Array, totals: Array, left: int) -> None:
+def _add_entries(
+    entries: Entries, labels: Array, weights: Array, totals: Array, left: int, above: float, lowest: float
+) -> bool:
     starts, columns, values = entries
     for row in range(len(labels)):
         own, weight = totals[labels[row], left:], weights[row]
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            own[np.uint32(columns[entry])] += weight * values[entry]
+            if not is_valid(values[entry], lowest):
+                return False
+            own[np.uint32(columns[entry])] += weight * counted(values[entry], above)
+    return True
 
 
 @kernel
-def _add_rows(counts: Array, labels: Array, weights: Array, totals: Array, left: int) -> None:
+def _add_columns(
+    entries: ColumnEntries,
+    labels: Array,
+    weights: Array,
+    totals: Array,
+    left: int,
+    above: float,
+    lowest: float,
+) -> bool:
+    starts, stops, rows, values, top = entries
+    for column in range(len(starts)):
+        for entry in range(np.uint64(starts[column]), np.uint64(stops[column])):
+            if not is_valid(values[entry], lowest):
+                return False
+            row = np.uint64(rows[entry] - top)
+            totals[np.uint32(labels[row]), left + column] += weights[row] * counted(values[entry], above)
+    return True
+
+
+@kernel
+def _add_rows(
+    values: Array, labels: Array, weights: Array, totals: Array, left: int, above: float, lowest: float
+) -> bool:
+    # Whole groups of lanes, since a store to part of one would hold up the next row.
+    groups, faults = -(-values.shape[1] // WIDTH), spread(0.0)
+    sums = np.zeros((len(totals) * groups, WIDTH))
     for row in range(len(labels)):
-        own, weight = totals[labels[row], left:], weights[row]
-        for column in range(counts.shape[1]):
-            own[column] += weight * counts[row, column]
+        first, weight = labels[row] * groups, spread(weights[row])
+        for group in range(groups):
+            prefetch(values, row + 16, group * WIDTH + (row & 7))
+            own = load(values, row, group * WIDTH)
+            faults = faults + excess(own, lowest)
+            store(sums, first + group, 0, load(sums, first + group, 0) + weight * counted_lanes(own, above))
+    for label in range(len(totals)):
+        for column in range(values.shape[1]):
+            totals[label, left + column] += sums[label * groups + column // WIDTH, column % WIDTH]
+    return total(faults) == 0
+
+
+_KERNELS: dict[type, Any] = {Entries: _add_entries, ColumnEntries: _add_columns}
