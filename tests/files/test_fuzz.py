@@ -27,7 +27,9 @@ def test_a_written_table_is_read_back(save, read, rows, separator, title, chunk)
     csv.writer(text, delimiter=separator).writerows([("x", "y"), *rows])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(source, "CHUNK_BYTES", chunk)
-        table = read(save(title + text.getvalue()), {"x": Kind.NUMBER, "y": Kind.STRING}, encoding="utf-8")
+        table = read(
+            save(title + text.getvalue()), {"x": Kind.NUMBER, "y": Kind.STRING}, encoding="utf-8", quotes=True
+        )
     assert table == {"x": [x for x, _ in rows], "y": [y.strip() or None for _, y in rows]}
 
 

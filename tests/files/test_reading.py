@@ -13,7 +13,7 @@ import xlsxwriter
 
 from posteriori.files import Files, find_column
 from posteriori.runtime import limits
-from posteriori.runtime.errors import DataError, LimitError
+from posteriori.runtime.errors import DataError, DataWarning, LimitError
 from posteriori.runtime.kinds import Kind
 
 CLEAN = "size,city,ok\n1.5,Zürich,yes\n1200.25,NA,no\n,Genève,no\n"
@@ -60,6 +60,9 @@ DAYS = [datetime(2024, 1, 31), datetime(2024, 2, 1)]
         (["None", "NA", ""], ["None", "NA", None]),
         (["2", "4", "5more", "5more", "2"], ["2", "4", "5more", "5more", "2"]),
         (["$1,200.50", "−3", "50%"], [1200.5, -3, 0.5]),
+        (["(1,200.50)", "3.5-", "2"], [-1200.5, -3.5, 2]),
+        (["(1)", "(2)"], ["(1)", "(2)"]),
+        (["9007199254740992", "1"], [2**53, 1]),
         (["1,234", "1,5"], [1.234, 1.5]),
         (["2024-01-31", "2024-02-01"], DAYS),
         (["31/01/2024", "01/02/2024"], DAYS),
@@ -82,6 +85,7 @@ def test_spellings(save, read, cells, values):
         ("x;y\n1.234;a\n", "line 2, column 'x'.*--decimal"),
         ("x,y\n01/02/2024,a\n", "line 2, column 'x'.*--day-first"),
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3 opens a quote"),
+        ('y\tx\na\t"one\nb\ttwo"\n', "line 2 opens a quote that joins 2 lines.*--no-quotes"),
         ("x,x\n1,2\n", "two columns named 'x'"),
         ("1.5,a\n2.5,a\n", "Add a header"),
         ("", "is empty"),
@@ -113,6 +117,52 @@ def test_what_first_appears_far_down(save, read):
     assert [column[-1] for column in table.values()] == [2, 3.5, DAYS[0], None]
     assert table["day"][0] == DAYS[1]
     assert read(save("n;y\n" + "1;a\n" * 200 + "1,5;a\n"))["n"][-1] == 1.5
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("code", ["007", "9007199254740993"])
+@pytest.mark.parametrize("row", ["{},a\n", '"{}";a\n', '{{"n": "{}"}}\n'])
+def test_a_code_far_below_numbers_is_named(save, read, code, row):
+    header = "" if row.startswith("{{") else f"n{row[-3]}y\n"
+    path = save(header + row.format(12) * 200 + row.format(code))
+    with pytest.raises(DataError, match=rf"line 20[12], column 'n': '{code}'.*--type n=string"):
+        read(path)
+    assert read(path, types={"N": "string"})["n"][-2:] == ["12", code]
+    assert read(path, types={"n": "number"})["n"][-1] == float(code)
+    assert read(path, {"n": Kind.NUMBER})["n"][-1] == float(code)  # as for a fitted model
+
+
+@pytest.mark.parametrize("rows", [3, 400])
+@pytest.mark.usefixtures("small_chunks")
+def test_a_totals_row_is_not_data(save, read, rows):
+    path = save("firm;x;y\n" + "a;1,5;b\n" * rows + f"Total;{1.5 * rows};\n;;\n".replace(".", ","))
+    with pytest.warns(DataWarning, match=f"line {rows + 2} holds totals"):
+        assert read(path)["x"] == [1.5] * rows
+    assert sum(len(read(part)["x"]) for part in Files(path).parts()) == rows
+
+
+@pytest.mark.parametrize("last", ["Total,20,", "Total,70,b", "Other,70,"])
+def test_a_row_that_only_resembles_totals_is_data(save, read, last):
+    assert len(read(save(f"firm,x,y\nShell,30,a\nEni,40,a\n{last}\n"))["x"]) == 3
+
+
+def test_quotes_in_raw_tab_separated_text_join_no_rows(save, read):
+    texts = ['"So it goes', "plain", 'he wrote"', 'a 5" disk']
+    path = save("y\tx\n" + "".join(f"a\t{text}\n" for text in texts))
+    assert read(path)["x"] == texts
+    path = save("y\tx\n" + "".join(f"a\t{text}\n" for text in texts[:3]))
+    assert read(path, quotes=False)["x"] == texts[:3]
+    assert read(path, quotes=True)["x"] == ["So it goes\na\tplain\na\the wrote"]
+
+
+def test_day_numbers_are_not_taken_for_dates(save, read):
+    with pytest.raises(DataError, match=r"line 2.*'45493'.*day numbers"):
+        read(save("day,y\n45493,a\n"), {"day": Kind.DATE})
+
+
+def test_numbers_with_a_unit_are_pointed_out(save, read):
+    with pytest.warns(DataWarning, match="'x' is read as strings.*remove 'mm'"):
+        read(save("x,y\n" + "".join(f"{n}.5 mm,a\n" for n in range(30))))
 
 
 def test_a_late_accent_in_another_encoding_is_named(save, read):
@@ -171,6 +221,20 @@ def test_workbook(tmp_path, read):
     assert read(files, {"x": Kind.NUMBER}) == {"x": [1.25e-12, None, 2]}
     with pytest.raises(DataError, match="row 8, column 'n'"):
         read(files)
+
+
+def test_a_workbook_with_totals_and_a_stray_cell(tmp_path, read):
+    def write(stray):
+        with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate([["id", "x"], [1, 2], [2, 3], ["Total", 5]]):
+                sheet.write_row(number, 0, row)
+            sheet.write("XFD1000000", stray, book.add_format({"bold": True}))
+        return tmp_path / "t.xlsx"
+
+    assert read(write(None)) == {"id": [1, 2], "x": [2, 3]}
+    with pytest.raises(LimitError, match="stray cell"):
+        read(write("x"))
 
 
 @pytest.mark.parametrize(

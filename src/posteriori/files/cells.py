@@ -1,6 +1,7 @@
 """Operations on columns of cells, whatever they spell."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -57,10 +58,13 @@ def _composed(text: pa.Array) -> pa.Array:
     return pc.utf8_normalize(text, "NFC") if pc.string_is_ascii(text).false_count else text
 
 
-def has_blanks(column: pa.ChunkedArray) -> bool:
-    if kind_of(column.type) is not Kind.STRING:
-        return column.null_count > 0
-    return any(trimmed(chunk.dictionary).null_count for chunk in column.chunks)
+def may_have_blank_row(columns: Sequence[pa.ChunkedArray]) -> bool:
+    """A quick test, on columns of numbers and of dictionary-coded text, that errs toward yes."""
+    gaps = [column.is_null() for column in columns if not pa.types.is_dictionary(column.type)]
+    if gaps and not pc.any(reduce(pc.and_, gaps)).as_py():
+        return False
+    texts = (column for column in columns if pa.types.is_dictionary(column.type))
+    return all(any(trimmed(chunk.dictionary).null_count for chunk in text.chunks) for text in texts)
 
 
 def matching(text: pa.Array, pattern: str) -> pa.Array:

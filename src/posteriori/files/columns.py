@@ -1,6 +1,7 @@
 """The columns of one file: their kinds, how they spell their values, and reading them as a given kind."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from posteriori.files import cells, dates, numbers, source
 from posteriori.files.inference import infer_kind
 from posteriori.files.options import ReadOptions
 from posteriori.files.source import Batch, Request, Source
-from posteriori.runtime.errors import DataError
+from posteriori.runtime.errors import DataError, warn
 from posteriori.runtime.kinds import Kind
 
 _SAMPLE_ROWS = 10_000
@@ -19,12 +20,18 @@ _TRUE = ("true", "t", "yes", "y", "on", "1", "1.0")
 _FALSE = ("false", "f", "no", "n", "off", "0", "0.0")
 _AMBIGUOUS_NUMBER = "could have a decimal mark or a thousands separator. Name the mark with --decimal"
 _AMBIGUOUS_DATE = "could have the day or the month first. Say which with --day-first or --month-first"
+_LATE_CODE = (
+    "would lose digits as a number, though the rows above it are numbers. "
+    "Say which the column holds with --type {name}=string or --type {name}=number"
+)
 _UNREADABLE = {
     Kind.NUMBER: "is not a number. Correct or empty the cell, name the --decimal mark, "
-    "or read the column as categories",
+    "or fit with --type {name}=string",
     Kind.BOOLEAN: "is neither true nor false. Correct or empty the cell",
-    Kind.DATE: "is not a date like the others. Correct or empty the cell",
+    Kind.DATE: "is not a date like the others. Correct or empty the cell, "
+    "and have a spreadsheet show its day numbers as dates",
 }
+_MANY_VALUES = 20
 
 
 class Columns:
@@ -33,6 +40,7 @@ class Columns:
     def __init__(self, file: Source, options: ReadOptions, part: Source | None = None) -> None:
         self.file, self.options, self._part = file, options, part or file
         self._conventions: dict[tuple[str, Kind], Any] = {}
+        self.whole_numbers: set[str] = set()  # columns whose sample leaves open whether they are codes
 
     def kinds(self, names: Sequence[str]) -> dict[str, Kind | None]:
         """The kind of each column, or ``None`` for one that holds nothing but marks for missing."""
@@ -40,18 +48,25 @@ class Columns:
         pending = [name for name in names if name not in self.file.declared]
         for table in self._scan(pending):
             for name in pending:
-                kinds[name] = self._kind(table[name], kinds[name])
+                kinds[name] = self._kind(name, table[name], kinds[name])
             pending = [name for name in pending if kinds[name] in (Kind.BLANK, None)]
             if not pending:
                 break
         return kinds
 
-    def _kind(self, column: pa.ChunkedArray, so_far: Kind | None) -> Kind | None:
+    def _kind(self, name: str, column: pa.ChunkedArray, so_far: Kind | None) -> Kind | None:
         if cells.kind_of(column.type) is not Kind.STRING:
             return cells.kind_of(column.type)
-        if len(values := self._values(column)):
-            return infer_kind(values[:_SAMPLE_ROWS])
-        return None if cells.count(cells.trimmed(column, self.file.blank_marks)) else so_far
+        if not len(values := self._values(column)[:_SAMPLE_ROWS]):
+            return None if cells.count(cells.trimmed(column, self.file.blank_marks)) else so_far
+        kind, distinct = infer_kind(values), values.unique()
+        if kind is Kind.NUMBER and numbers.are_whole(distinct):
+            self.whole_numbers.add(name)
+        elif kind is Kind.STRING and len(distinct) > _MANY_VALUES and (unit := numbers.common_unit(distinct)):
+            warn(
+                f"Column {name!r} is read as strings. To have it read as numbers, remove {unit!r} from its cells."
+            )
+        return kind
 
     @cached_property
     def _sample(self) -> list[pa.Table]:
@@ -110,8 +125,13 @@ class Columns:
             return numbers.ambiguous(text, self.file.points_may_group)
         return pc.not_equal(dates.read(text, True), dates.read(text, False))
 
-    def read(self, kinds: Mapping[str, Kind], as_written: Sequence[str]) -> Iterator[tuple[Batch, pa.Table]]:
-        """Yield batches of typed columns, each with the columns that were wanted as written."""
+    def read(
+        self, kinds: Mapping[str, Kind], as_written: Sequence[str], maybe_codes: Collection[str]
+    ) -> Iterator[tuple[Batch, pa.Table]]:
+        """Yield batches of typed columns, each with the columns that were wanted as written.
+
+        The columns of ``maybe_codes`` were guessed to be numbers, so a cell like 007 in one is refused.
+        """
         self._settle(kinds)
         self.forget_sample()
         marks = {
@@ -123,14 +143,17 @@ class Columns:
         plain_numbers = {name for name, mark in marks.items() if mark == decimal}
         # With no column asked for, one must still be read to count the rows.
         names = list(dict.fromkeys([*kinds, *as_written])) or self.file.names[:1]
-        for batch in self._part.batches(Request(names, source.CHUNK_BYTES, plain_numbers, decimal)):
-            typed = {name: self._typed(batch, name, kind) for name, kind in kinds.items()}
+        request = Request(names, source.CHUNK_BYTES, plain_numbers, decimal, plain_numbers & set(maybe_codes))
+        for batch in self._part.batches(request):
+            typed = {
+                name: self._typed(batch, name, kind, name in maybe_codes) for name, kind in kinds.items()
+            }
             kept = {name: cells.plain(batch.table[name]) for name in as_written}
             no_columns = batch.table.select([])
             table, written = (pa.table(columns) if columns else no_columns for columns in (typed, kept))
             yield batch._replace(table=table), written
 
-    def _typed(self, batch: Batch, name: str, kind: Kind) -> pa.Array | pa.ChunkedArray:
+    def _typed(self, batch: Batch, name: str, kind: Kind, refuse_codes: bool) -> pa.Array | pa.ChunkedArray:
         column = batch.table[name]
         stored = cells.kind_of(column.type)
         if kind is Kind.BLANK:
@@ -148,31 +171,37 @@ class Columns:
         text = cells.trimmed(column, self.file.blank_marks)
         if kind is Kind.STRING:
             return text
-        return self._parsed(text.dictionary_encode(), name, kind, batch.place)
-
-    def _parsed(
-        self, text: pa.DictionaryArray, name: str, kind: Kind, place: Callable[[int], str]
-    ) -> pa.Array:
+        text = text.dictionary_encode()
+        refuse = partial(_refuse, text, name, batch.place)
         spelled = cells.without(text.dictionary, cells.MISSING_MARKS)
-
-        def refuse(wrong: pa.Array, problem: str) -> None:
-            row = pc.index(wrong.take(text.indices), True).as_py() if wrong.true_count else -1
-            if row >= 0:
-                raise DataError(f"{place(row)}, column {name!r}: {text[row].as_py()[:60]!r} {problem}.")
-
-        if kind is Kind.BOOLEAN:
-            values = pc.less(pc.index_in(pc.ascii_lower(spelled), pa.array(_TRUE + _FALSE)), len(_TRUE))
-        else:
-            reader: Callable[[Any], pa.Array] = partial(
-                numbers.read if kind is Kind.NUMBER else dates.read, spelled
-            )
-            if (convention := self._conventions[name, kind]) is not None:
-                values = reader(convention)
-            elif kind is Kind.NUMBER:
-                refuse(self._ambiguous(spelled, kind), _AMBIGUOUS_NUMBER)
-                values = pc.coalesce(reader("."), reader(",")) if self.file.points_may_group else reader(".")
-            else:
-                refuse(self._ambiguous(spelled, kind), _AMBIGUOUS_DATE)
-                values = pc.coalesce(reader(True), reader(False))
+        if refuse_codes and kind is Kind.NUMBER:
+            refuse(numbers.codes(spelled), _LATE_CODE)
+        values = self._parsed(spelled, name, kind, refuse)
         refuse(pc.and_(spelled.is_valid(), values.is_null()), _UNREADABLE[kind])
         return values.take(text.indices)
+
+    def _parsed(
+        self, text: pa.Array, name: str, kind: Kind, refuse: Callable[[pa.Array, str], None]
+    ) -> pa.Array:
+        """The values that distinct cells spell, and null for those that spell none."""
+        if kind is Kind.BOOLEAN:
+            return pc.less(pc.index_in(pc.ascii_lower(text), pa.array(_TRUE + _FALSE)), len(_TRUE))
+        convention = self._conventions[name, kind]
+        if convention is not None:
+            return numbers.read(text, convention) if kind is Kind.NUMBER else dates.read(text, convention)
+        if kind is Kind.DATE:
+            refuse(self._ambiguous(text, kind), _AMBIGUOUS_DATE)
+            return pc.coalesce(dates.read(text, True), dates.read(text, False))
+        refuse(self._ambiguous(text, kind), _AMBIGUOUS_NUMBER)
+        with_point = numbers.read(text, ".")
+        return pc.coalesce(with_point, numbers.read(text, ",")) if self.file.points_may_group else with_point
+
+
+def _refuse(
+    text: pa.DictionaryArray, name: str, place: Callable[[int], str], wrong: pa.Array, problem: str
+) -> None:
+    """Raise for the first row whose cell is one of the ``wrong`` entries of the dictionary."""
+    row = pc.index(wrong.take(text.indices), True).as_py() if wrong.true_count else -1
+    if row >= 0:
+        problem = problem.format(name=shlex.quote(name))
+        raise DataError(f"{place(row)}, column {name!r}: {text[row].as_py()[:60]!r} {problem}.")

@@ -9,12 +9,21 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import csv
 
-from posteriori.files import cells, source
+from posteriori.files import cells, numbers, source
 from posteriori.files.layout import SAMPLE_ROWS, Layout, find_layout, find_separator
 from posteriori.files.origin import Origin
-from posteriori.files.records import Quoting, Record, records, whole_records
+from posteriori.files.records import (
+    Quoting,
+    Record,
+    has_leading_zero,
+    quotes_a_separator,
+    records,
+    whole_lines,
+    whole_records,
+)
 from posteriori.files.source import Batch, Request
 from posteriori.files.text import Block, TextSource
+from posteriori.files.totals import is_totals_row, tell_of_totals
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError
 
@@ -24,9 +33,7 @@ _BYTES_PER_THREAD = 2 * 2**20
 
 
 class Delimited(TextSource):
-    quotes = True
-
-    def __init__(self, origin: Origin, encoding: str, separator: str | None) -> None:
+    def __init__(self, origin: Origin, encoding: str, separator: str | None, quotes: bool | None) -> None:
         super().__init__(origin, encoding)
         head, complete = self._head()
         self.separator = separator.encode() if separator else b""
@@ -35,14 +42,19 @@ class Delimited(TextSource):
             self.start, head = self.start + declaration.end(), head[declaration.end() :]
         self.separator = self.separator or find_separator(head, complete)
         self.points_may_group = self.separator == b";"
+        self.quotes = quotes is not False
+        # Tab-separated text is often written with no quoting at all, so its quotes can be plain text.
+        self._doubts_quotes = quotes is None and self.separator == b"\t"
+        self._told_of_totals = False
 
-        sample = list(
-            islice(records(head, self.separator, quotes=self.quotes, complete=complete), SAMPLE_ROWS)
-        )
+        found = records(head, self.separator, quotes=self.quotes, complete=complete)
+        sample = list(islice(found, SAMPLE_ROWS))
         if not sample and not complete:
             self.check_length(len(head), self.start)
         self.decoded(head[: sample[-1].end if sample else 0], self.start)
-        self.layout = self.read_header([[cell.decode().strip() for cell in row.cells] for row in sample])
+        rows = list(map(_texts, sample))
+        self.layout = self.read_header(rows)
+        self._first_rows = rows[self.layout.header + 1 :]
         self.names = tuple(self.layout.positions)
         self.metas = self.layout.metas
         self.spare = max(0, len(sample[-1].cells) - self.layout.width)  # separators that end every row
@@ -61,26 +73,48 @@ class Delimited(TextSource):
         return find_layout(rows, self.origin.name)
 
     def whole_records(self, data: bytearray, complete: bool) -> tuple[int, Quoting]:
-        return whole_records(data, self.separator, complete)
+        if self.quotes:
+            return whole_records(data, self.separator, complete)
+        return len(data) if complete else whole_lines(data), Quoting.NONE
 
     def batches(self, request: Request) -> Iterator[Batch]:
+        codes_as_text = request._replace(numbers=set(request.numbers) - set(request.maybe_codes))
         for block in self.blocks(request.size):
-            yield Batch(self._table(block, request), partial(self._place_of_row, block), block.progress)
+            if block.ends_file:
+                self._drop_totals(block)
+            has_codes = bool(request.maybe_codes) and has_leading_zero(block.data, self.separator)
+            table = self._table(block, codes_as_text if has_codes else request)
+            if any(numbers.may_be_rounded(table[name]) for name in request.maybe_codes):
+                table = self._table(block, codes_as_text)
+            yield Batch(table, partial(self._place_of_row, block), block.progress)
+
+    def _drop_totals(self, block: Block) -> None:
+        end = len(block.data.rstrip(b" \t\r\n" + self.separator))
+        start = max(block.data.rfind(ending, 0, end) for ending in (b"\n", b"\r")) + 1
+        last = next(records(block.data[start:], self.separator, quotes=self.quotes), None)
+        if last and is_totals_row(_texts(last), self._first_rows):
+            del block.data[start:]
+            if not self._told_of_totals:
+                self._told_of_totals = True
+                tell_of_totals(self.place(block.offset + start))
 
     def _table(self, block: Block, request: Request) -> pa.Table:
-        if block.quoting is not Quoting.IRREGULAR:
+        if self._is_regular(block):
             with suppress(pa.ArrowInvalid):
                 table = self._parse(block.data, request, block.quoting, self.spare)
                 asked, spare = table.columns[: len(request.names)], table.columns[len(request.names) :]
-                empty_rows = all(map(cells.has_blanks, asked)) and self._has_empty_rows(block.data)
-                if not empty_rows and all(
-                    cells.trimmed(column).null_count == len(column) for column in spare
-                ):
+                has_empty_rows = cells.may_have_blank_row(asked) and self._has_empty_rows(block.data)
+                if not has_empty_rows and not any(cells.count(cells.trimmed(column)) for column in spare):
                     return table.select(request.names)
         rewritten = bytearray()
         for record in self.rows(block):
             rewritten += self._rewritten(record, block)
         return self._parse(rewritten + b"\n", request, Quoting.IRREGULAR)
+
+    def _is_regular(self, block: Block) -> bool:
+        if block.quoting is Quoting.MULTILINE and self._doubts_quotes:
+            return not quotes_a_separator(block.data, self.separator)
+        return block.quoting is not Quoting.IRREGULAR
 
     def _parse(self, data: bytearray, request: Request, quoting: Quoting, spare: int = 0) -> pa.Table:
         width = self.layout.width + spare
@@ -90,7 +124,9 @@ class Delimited(TextSource):
         share = len(data) if quoting is Quoting.IRREGULAR else _BYTES_PER_THREAD + 500 * width
         read = csv.ReadOptions(column_names=list(map(str, range(width))), block_size=share)
         parse = csv.ParseOptions(
-            delimiter=self.separator.decode(), newlines_in_values=quoting is not Quoting.SIMPLE
+            delimiter=self.separator.decode(),
+            quote_char=quoting is not Quoting.NONE and '"',
+            newlines_in_values=quoting in (Quoting.MULTILINE, Quoting.IRREGULAR),
         )
         convert = csv.ConvertOptions(
             include_columns=list(keys.values()),
@@ -114,7 +150,24 @@ class Delimited(TextSource):
     def rows(self, block: Block) -> Iterator[Record]:
         """The records of a block that are rows of the table."""
         found = records(block.data, self.separator, quotes=self.quotes)
+        if self._doubts_quotes:
+            found = (row for record in found for row in self._unjoined(record, block))
         return (record for record in found if b"".join(record.cells).strip())
+
+    def _unjoined(self, record: Record, block: Block) -> list[Record]:
+        """A record or, if quotes have joined lines that are each a whole row, those lines."""
+        if not any(self.separator in cell for cell in record.cells):
+            return [record]
+        lines = list(records(block.data[record.start : record.end], self.separator, quotes=False))
+        if len(lines) == 1 or any(len(line.cells) != self.layout.width + self.spare for line in lines):
+            return [record]
+        # No program that quotes its cells writes irregular quotes.
+        if block.quoting is not Quoting.IRREGULAR:
+            raise DataError(
+                f"{self.place(block.offset + record.start)} opens a quote that joins {len(lines)} lines, each of "
+                "which could be a row. Give --no-quotes if they are rows, or --quotes if they are one."
+            )
+        return [Record(record.start + line.start, record.start + line.end, line.cells) for line in lines]
 
     def _place_of_row(self, block: Block, row: int) -> str:
         return self.place(block.offset + next(islice(self.rows(block), row, None)).start)
@@ -130,11 +183,10 @@ class Delimited(TextSource):
         return self.separator.join([b'"%b"' % cell.replace(b'"', b'""') for cell in row]) + b"\n"
 
     def check_quotes(self, record: Record, offset: int) -> None:
-        # Tab-separated text is often written with no quoting at all, so its quotes can be plain text.
-        if record.stray_quote and self.separator != b"\t":
+        if record.stray_quote and not self._doubts_quotes:
             raise DataError(
                 f"{self.place(offset + record.start)} opens a quote that does not close with its cell. "
-                'Close it, and write a quote inside a quoted cell twice ("").'
+                'Close it, and write a quote inside a quoted cell twice (""), or give --no-quotes.'
             )
 
     def check_width(self, row: list[bytes], offset: int) -> None:
@@ -151,3 +203,7 @@ class Delimited(TextSource):
             f"Correct the row, put quotes around cells that hold {self.separator.decode()!r}, "
             "or name another --separator."
         )
+
+
+def _texts(record: Record) -> list[str]:
+    return [cell.decode(errors="replace").strip() for cell in record.cells]

@@ -33,5 +33,5 @@ def open_source(origin: Origin, options: ReadOptions) -> source.Source:
             )
         return JsonLines(origin, encoding)
     if has_tab_header(head, named_tab=bool(re.search(r"\.tab(\.gz|\.zst)?$", origin.name.lower()))):
-        return Tab(origin, encoding, "\t")
-    return Delimited(origin, encoding, options.separator)
+        return Tab(origin, encoding, "\t", quotes=False)
+    return Delimited(origin, encoding, options.separator, options.quotes)

@@ -56,7 +56,7 @@ def find_layout(rows: Sequence[Row], where: str) -> Layout:
     names = {
         position: name or f"column {position + 1}"
         for position, name in enumerate(header)
-        if name or any(_column(body, position))
+        if name or any(column_of(body, position))
     }
     leftmost = min(names)
     metas = () if header[leftmost] else (names[leftmost],)
@@ -80,7 +80,7 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
 
 
-def _column(rows: Sequence[Row], position: int) -> list[str]:
+def column_of(rows: Sequence[Row], position: int) -> list[str]:
     return [row[position] for row in rows if position < len(row)]
 
 
@@ -113,7 +113,7 @@ def _names_numbers(rows: Sequence[Row]) -> bool:
     return (
         len(set(words)) == len(words)
         and not any(_NUMBER.fullmatch(word) for word in words)
-        and not any(name and name in _column(rows[1:], position) for position, name in enumerate(rows[0]))
+        and not any(name and name in column_of(rows[1:], position) for position, name in enumerate(rows[0]))
         and any(_NUMBER.fullmatch(cell) for row in rows[1:3] for cell in row)
     )
 
@@ -127,6 +127,6 @@ def _is_data(row: Row, body: Sequence[Row]) -> bool:
         bool(numbers)
         and not numbered_columns
         and all(
-            _NUMBER.fullmatch(cell) or cell in _column(body, position) for position, cell in cells.items()
+            _NUMBER.fullmatch(cell) or cell in column_of(body, position) for position, cell in cells.items()
         )
     )

@@ -10,6 +10,7 @@ from posteriori.files.cells import count, matching
 _SPACES = " \u00a0\u2009\u202f"
 _CURRENCY = f"[{_SPACES}]?[$€£¥₹][{_SPACES}]?"
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_ACCOUNTANTS_MINUS = r"^\(([^-+]+)\)$|^([^-+]+)-$"
 _EXACT_WHOLE_NUMBERS = 2**53
 
 
@@ -24,6 +25,7 @@ def _pattern(decimal: str) -> str:
 def _bare(text: pa.Array) -> pa.Array:
     """Drop what stands around the digits and the sign."""
     text = pc.replace_substring(text, "−", "-")
+    text = pc.replace_substring_regex(text, _ACCOUNTANTS_MINUS, r"-\1\2")
     return pc.replace_substring_regex(text, f"^([-+]?){_CURRENCY}|(?:{_CURRENCY}|[{_SPACES}]?%)$", r"\1")
 
 
@@ -35,7 +37,7 @@ def read(text: pa.Array, decimal: str) -> pa.Array:
     digits = matching(_bare(text), _pattern(decimal))
     digits = pc.replace_substring_regex(digits, f"[^-+0-9A-Za-z{decimal}]", "")
     values = pc.replace_substring(digits, ",", ".").cast(pa.float64())
-    return pc.if_else(pc.ends_with(text, "%"), pc.divide(values, 100.0), values)
+    return pc.if_else(pc.match_substring(text, "%"), pc.divide(values, 100.0), values)
 
 
 def ambiguous(text: pa.Array, points_may_group: bool) -> pa.Array:
@@ -56,11 +58,35 @@ def decimal_mark(text: pa.Array) -> str | None:
     return "." if with_point > with_comma else ","
 
 
-def are_codes(text: pa.Array) -> bool:
-    """Whether these are whole numbers that would lose something as numbers: 007, +1, or their last digits."""
-    if pc.match_substring(text, ".").true_count or pc.match_substring(text, ",").true_count:
-        return False
-    suspects = matching(text, r"0\d+|\+\d+|-?\d{16,}").drop_null().to_pylist()
-    return any(
-        cell[0] in "0+" or len(cell) > 17 or abs(int(cell)) > _EXACT_WHOLE_NUMBERS for cell in suspects
+def are_whole(text: pa.Array) -> bool:
+    return not pc.match_substring_regex(text, "[.,]").true_count
+
+
+def codes(text: pa.Array) -> pa.Array:
+    """Which cells are whole numbers that would lose something as numbers: leading zeros, or their last digits."""
+    long = matching(text, r"-?\d{16,}")
+    digits = pc.utf8_lpad(pc.utf8_ltrim(long, "-"), 17, "0")
+    too_long = pc.or_(
+        pc.greater(pc.binary_length(digits), 17), pc.greater(digits, f"{_EXACT_WHOLE_NUMBERS:017}")
     )
+    return pc.or_(pc.match_substring_regex(text, r"^0\d+$"), too_long.fill_null(False))
+
+
+def are_codes(text: pa.Array) -> bool:
+    """Whether these whole numbers are better kept as written: 007, +1, or (1) and (2)."""
+    signed = pc.match_substring_regex(text, r"^\+\d+$").true_count
+    bracketed = pc.match_substring_regex(text, _ACCOUNTANTS_MINUS).false_count == 0
+    return are_whole(text) and bool(codes(text).true_count or signed or bracketed)
+
+
+def may_be_rounded(column: pa.ChunkedArray) -> bool:
+    """Whether a column that was parsed as numbers holds one too large for all its digits."""
+    return pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= _EXACT_WHOLE_NUMBERS
+
+
+def common_unit(text: pa.Array) -> str | None:
+    """The unit that follows a number in every cell, as in 39.1 mm."""
+    units = pc.struct_field(
+        pc.extract_regex(text, r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°][\pL/²³]{0,7})$"), 0
+    ).unique()
+    return units[0].as_py() if len(units) == 1 else None

@@ -1,23 +1,42 @@
 """What a user can say about a file where it does not speak for itself."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.errors import ParameterError, listing
 
+_TYPES = ("string", "number", "date", "boolean")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Overrides for reading files. Whatever is left as ``None`` is taken from each file."""
+    """Overrides for reading files. Whatever is left out is taken from each file.
+
+    Parameters
+    ----------
+    encoding : str, optional
+    separator : str, optional
+        One character, or ``"tab"``.
+    sheet : str, optional
+        The sheet of a workbook.
+    decimal : {".", ","}, optional
+    day_first : bool, optional
+        How to read 01/02/2024.
+    quotes : bool, optional
+        Whether quotes wrap cells. ``False`` makes them plain text.
+    types : mapping, optional
+        For a column, ``"string"``, ``"number"``, ``"date"`` or ``"boolean"``. A fitted model keeps its own.
+    """
 
     encoding: str | None = None
     separator: str | None = None
     sheet: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    quotes: bool | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -29,6 +48,8 @@ class ReadOptions:
             object.__setattr__(self, "separator", separator)
         if self.decimal not in (None, ".", ","):
             raise ParameterError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if unknown := [kind for kind in self.types.values() if kind not in _TYPES]:
+            raise ParameterError(f"There is no type {unknown[0]!r}. Choose from {listing(_TYPES)}.")
         if self.encoding is not None:
             try:
                 codecs.encode("a", self.encoding).decode(self.encoding)

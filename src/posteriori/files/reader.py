@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from posteriori.files.columns import Columns
 from posteriori.files.formats import open_source
-from posteriori.files.options import ReadOptions
+from posteriori.files.options import ReadOptions, find_column
 from posteriori.files.origin import Paths, origins
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
@@ -46,14 +46,22 @@ class Files:
         self.target = sources[0].target
         self.metas = tuple(dict.fromkeys(name for file in sources for name in file.metas))
         self.declared_categories = tuple(dict.fromkeys(name for file in sources for name in file.categories))
+        self._types = {self._column(name): Kind(kind) for name, kind in options.types.items()}
+        self._maybe_codes: set[str] = set()  # filled in with ``kinds``, and shared with the parts
+
+    def _column(self, name: str) -> str:
+        if (found := find_column(name, self.names)) is None:
+            raise DataError(f"A type is given for {name!r}, but the columns are {listing(self.names, 20)}.")
+        return found
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
         """The kind of each column, from the first cells that hold a value."""
-        kinds: dict[str, Kind | None] = dict.fromkeys(self.names, Kind.BLANK)
+        kinds: dict[str, Kind | None] = {name: self._types.get(name, Kind.BLANK) for name in self.names}
         for columns in self._files:
             unknown = [name for name in columns.file.names if kinds[name] in (Kind.BLANK, None)]
             kinds |= {name: kind for name, kind in columns.kinds(unknown).items() if kind is not Kind.BLANK}
+            self._maybe_codes |= columns.whole_numbers
             columns.forget_sample()
         return {name: kind or Kind.STRING for name, kind in kinds.items()}
 
@@ -71,7 +79,7 @@ class Files:
         total, done = sum(columns.file.origin.size for columns in self._files), 0
         for columns in self._files:
             size = columns.file.origin.size
-            for (table, place, progress), kept in columns.read(kinds, as_written):
+            for (table, place, progress), kept in columns.read(kinds, as_written, self._maybe_codes):
                 if len(table):
                     yield Chunk(table, place, (done + progress * size) / total, kept)
             done += size

@@ -10,7 +10,8 @@ import numpy as np
 
 Bytes = bytes | bytearray
 
-_QUOTE, _LF, _CR = b'"\n\r'
+_QUOTE, _LF, _CR, _ZERO = b'"\n\r0'
+_CACHED_BYTES = 2**18
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _UNQUOTED_LINE = re.compile(rb'([^"\r\n]*+)(?:\r\n?|\n|\Z)')
 _UNFINISHED_CELL = re.compile(rb' *+"(?:[^"]++|"")*+\Z')
@@ -24,6 +25,7 @@ class Record(NamedTuple):
 
 
 class Quoting(Enum):
+    NONE = auto()  # quotes are plain text
     SIMPLE = auto()  # quotes wrap whole cells, on one line each
     MULTILINE = auto()  # quotes wrap whole cells, and some hold line breaks
     IRREGULAR = auto()  # as in `5" disk` or `a, "b"`: only ``records`` reads it safely
@@ -95,3 +97,23 @@ def whole_records(data: Bytes, separator: bytes, complete: bool) -> tuple[int, Q
     if not complete:
         end = max((record.end for record in records(data, separator, complete=False)), default=0)
     return end, Quoting.IRREGULAR
+
+
+def quotes_a_separator(data: Bytes, separator: bytes) -> bool:
+    """Whether regularly quoted text has a separator inside quotes."""
+    text = np.frombuffer(data, np.uint8)
+    quotes, separators = np.flatnonzero(text == _QUOTE), np.flatnonzero(text == separator[0])
+    return bool((np.searchsorted(quotes, separators) % 2).any())
+
+
+def has_leading_zero(data: Bytes, separator: bytes) -> bool:
+    """Whether a cell might start as 007 does."""
+    text = np.frombuffer(data, np.uint8)
+    for start in range(0, len(text), _CACHED_BYTES):
+        piece = text[start : start + _CACHED_BYTES + 2]
+        before, first, second = piece[:-2], piece[1:-1], piece[2:]
+        # Line breaks and spaces come before the quote in ASCII.
+        starts_cell = (before <= _QUOTE) | (before == separator[0])
+        if (starts_cell & (first == _ZERO) & (second - np.uint8(_ZERO) < 10)).any():
+            return True
+    return data[:1] == b"0" and data[1:2].isdigit()

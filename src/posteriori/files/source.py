@@ -29,6 +29,7 @@ class Request(NamedTuple):
     size: int
     numbers: Collection[str] = ()
     decimal: str = "."
+    maybe_codes: Collection[str] = ()  # numbers that must come as text where a cell could be like 007
 
 
 class Source(ABC):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from posteriori.files.delimited import Delimited
 from posteriori.files.layout import Layout, Row, positions_by_name
-from posteriori.files.records import Quoting, Record, whole_lines
+from posteriori.files.records import Quoting, Record
 from posteriori.files.text import Block
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
@@ -59,7 +59,6 @@ def _is_flag(word: str) -> bool:
 
 
 class Tab(Delimited):
-    quotes = False
     blank_marks = ("", "?", "NA", ".", "~", "*")
 
     def read_header(self, rows: list[list[str]]) -> Layout:
@@ -111,8 +110,8 @@ class Tab(Delimited):
         return columns
 
     def whole_records(self, data: bytearray, complete: bool) -> tuple[int, Quoting]:
-        plain = b'"' not in data and b"|" not in data
-        return len(data) if complete else whole_lines(data), Quoting.SIMPLE if plain else Quoting.IRREGULAR
+        end, quoting = super().whole_records(data, complete)
+        return end, Quoting.IRREGULAR if b"|" in data else quoting  # a line may be a comment
 
     def rows(self, block: Block) -> Iterator[Record]:
         return (record for record in super().rows(block) if not record.cells[0].startswith(b"|"))

@@ -18,6 +18,7 @@ class Block(NamedTuple):
     offset: int
     quoting: Quoting
     progress: float
+    ends_file: bool
 
 
 class TextSource(source.Source):
@@ -43,12 +44,13 @@ class TextSource(source.Source):
                 data[: len(rest)] = rest
                 read = content.readinto(memoryview(data)[len(rest) :])
                 del data[len(rest) + read :]
-                complete = read < size
+                complete = read < size or offset + len(data) == self.stop
                 end, quoting = self.whole_records(data, complete)
                 rest = data[end:]
                 del data[end:]
                 if data:
-                    yield Block(data, offset, quoting, min(1.0, file.tell() / self.origin.size))
+                    ends_file = complete and self.stop in (None, self.origin.size)
+                    yield Block(data, offset, quoting, min(1.0, file.tell() / self.origin.size), ends_file)
                 offset += end
                 self.check_length(len(rest), offset)
 
@@ -71,7 +73,7 @@ class TextSource(source.Source):
         if length > limits.LINE_BYTES:
             raise LimitError(
                 f"{self.place(offset)} is longer than the limit of {limits.LINE_BYTES:,} bytes. "
-                "Look there for a quote that is never closed."
+                "Look there for a quote that is never closed. If quotes are plain text, give --no-quotes."
             )
 
     def decoded(self, data: Bytes, offset: int) -> str:

@@ -1,6 +1,10 @@
 """One sheet of a workbook, which is read whole."""
 
+import io
 import logging
+import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from functools import partial, reduce
 from typing import Any
@@ -15,7 +19,15 @@ from posteriori.files.layout import SAMPLE_ROWS, find_layout
 from posteriori.files.options import find_column
 from posteriori.files.origin import Origin
 from posteriori.files.source import Batch, Request, Source
-from posteriori.runtime.errors import DataError, ParameterError, listing
+from posteriori.files.totals import is_totals_row, tell_of_totals
+from posteriori.runtime.errors import DataError, LimitError, ParameterError, listing
+
+UNPACKED_BYTES = 2 * 2**30
+SHEET_CELLS = 100_000_000
+
+_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
+_FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
 
 # Without a handler, Python prints its remarks about empty columns.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
@@ -26,9 +38,11 @@ class Workbook(Source):
         self.origin = origin
         try:
             with origin.open() as (content, _):
-                book = fastexcel.read_excel(content.read())
+                stored = content.read()
+            _check_archive(stored, origin.name)
+            book = fastexcel.read_excel(stored)
             self._load(book, self._sheet(book, sheet))
-        except fastexcel.FastExcelError as error:
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
             reason = str(error).splitlines()[0]
             raise DataError(f"Cannot read {origin.name} as a workbook: {reason}.") from None
 
@@ -55,8 +69,8 @@ class Workbook(Source):
 
         self._where = f"{self.origin.name}, sheet {sheet!r}"
         text = load(0, dtypes="string")
-        head = zip(*(column.to_pylist() for column in text.slice(0, SAMPLE_ROWS).columns), strict=True)
-        layout = find_layout([[(cell or "").strip() for cell in row] for row in head], self._where)
+        head = _rows(text.slice(0, SAMPLE_ROWS))
+        layout = find_layout(head, self._where)
         self.names, self.metas = tuple(layout.positions), layout.metas
         skip = layout.header + 1
         text = text.slice(skip)
@@ -67,8 +81,12 @@ class Workbook(Source):
             for name, position in layout.positions.items()
         }
         filled = reduce(pc.or_, (cells.trimmed(column).is_valid() for column in text.columns))
-        self._table = pa.table(columns).filter(filled)
-        self._row_numbers = np.flatnonzero(filled) + skip + 1
+        rows = np.flatnonzero(filled)
+        if len(rows) and is_totals_row(_rows(text.slice(rows[-1], 1))[0], head[skip:]):
+            tell_of_totals(f"{self._where}, row {rows[-1] + skip + 1}")
+            rows = rows[:-1]
+        self._table = pa.table(columns).take(rows)
+        self._row_numbers = rows + skip + 1
 
     def batches(self, request: Request) -> Iterator[Batch]:
         total = len(self._table)
@@ -79,6 +97,45 @@ class Workbook(Source):
 
     def _place(self, before: int, row: int) -> str:
         return f"{self._where}, row {self._row_numbers[before + row]}"
+
+
+def _check_archive(stored: bytes, name: str) -> None:
+    """A small file can unpack to a huge one, and a sheet takes room for every cell up to its farthest."""
+    if not zipfile.is_zipfile(io.BytesIO(stored)):
+        return
+    with zipfile.ZipFile(io.BytesIO(stored)) as archive:
+        if not any(member.startswith(("xl/", "content.xml")) for member in archive.namelist()):
+            raise DataError(
+                f"{name} is a zip archive, not a table. Unpack it first. If it is a model, name it before the data."
+            )
+        if sum(member.file_size for member in archive.infolist()) > UNPACKED_BYTES:
+            raise LimitError(
+                f"{name} unpacks to more than {UNPACKED_BYTES / 2**30:g} GiB, which is the limit. Save it as CSV."
+            )
+        for member in filter(_SHEET.fullmatch, archive.namelist()):
+            with archive.open(member) as sheet:
+                start = sheet.read(4096)
+                # The stated extent also counts cells that are only formatted, which take no room.
+                if (
+                    _area(_EXTENT.findall(start)) > SHEET_CELLS
+                    and _area(_FILLED.findall(start + sheet.read())) > SHEET_CELLS
+                ):
+                    raise LimitError(
+                        f"{name} has a sheet that spans more than {SHEET_CELLS:,} cells, which is the limit. "
+                        "Delete any stray cell far from the table, or save the table as CSV."
+                    )
+
+
+def _area(addresses: list[tuple[bytes, bytes]]) -> int:
+    """The cells from A1 to the farthest of some columns' letters and rows' numbers."""
+    letters = max((column for column, _ in addresses), key=lambda column: (len(column), column), default=b"")
+    width = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
+    return width * max((int(row) for _, row in addresses), default=0)
+
+
+def _rows(text: pa.RecordBatch) -> list[list[str]]:
+    rows = zip(*(column.to_pylist() for column in text.columns), strict=True)
+    return [[(cell or "").strip() for cell in row] for row in rows]
 
 
 def _faithful(typed: pa.Array, text: pa.Array, numbers: pa.Array) -> pa.Array:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from json import JSONEncoder
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,26 +17,35 @@ from posteriori.files import cells
 from posteriori.runtime.atomic import replacing
 from posteriori.runtime.errors import DataError, LimitError, ParameterError
 from posteriori.runtime.kinds import Kind
+from posteriori.runtime.threads import parallel_map
 
 SHEET_ROWS = 1_048_576
 SHEET_COLUMNS = 16_384
 CELL_CHARACTERS = 32_767
+_LINES_AT_A_TIME = 2**16
 
 _FORMULA = r"^\s*[-+=@]"
 # Signs alone, as in `+` or `--`, and signed numbers compute nothing.
 _HARMLESS = r"^\s*(?:[-+=@]+|[-+][\d.,]+(?:[eE][-+]?\d+)?%?|[-+](?i:inf))\s*$"
 
 
-def write_table(tables: Iterable[pa.Table], path: str | os.PathLike[str] | None) -> None:
-    """Write tables with the same columns to one file, in the format of its suffix, or print them as CSV."""
+def write_table(
+    tables: Iterable[pa.Table], path: str | os.PathLike[str] | None, *, json: bool = False
+) -> None:
+    """Write tables with the same columns to one file, in the format of its suffix.
+
+    Without a path, print them as CSV or, with ``json``, as JSON Lines.
+    """
     if path is None:
         sys.stdout.flush()
-        _write_delimited(tables, sys.stdout.buffer, ",")
+        _WRITERS[".jsonl" if json else ".csv"](tables, sys.stdout.buffer)
         sys.stdout.buffer.flush()
         return
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
-        raise ParameterError(f"Cannot write {path}: its name must end in .csv, .tsv, .parquet or .xlsx.")
+        raise ParameterError(
+            f"Cannot write {path}: its name must end in .csv, .tsv, .jsonl, .parquet or .xlsx."
+        )
     try:
         with replacing(path) as scratch, scratch.open("wb") as file:
             _WRITERS[suffix](tables, file)
@@ -46,16 +56,20 @@ def write_table(tables: Iterable[pa.Table], path: str | os.PathLike[str] | None)
 
 
 def _write_delimited(tables: Iterable[pa.Table], file: BinaryIO, separator: str) -> None:
+    for lines in parallel_map(partial(_lines, separator=separator), _with_header(tables)):
+        file.write(lines)
+
+
+def _with_header(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     for index, table in enumerate(tables):
         if index == 0:
-            file.write(_lines([pa.array([name]) for name in table.column_names], separator))
-        if len(table):
-            file.write(_lines([cells.whole(column) for column in table.columns], separator))
+            yield pa.table([[name] for name in table.column_names], table.column_names)
+        yield from (table.slice(top, _LINES_AT_A_TIME) for top in range(0, len(table), _LINES_AT_A_TIME))
 
 
-def _lines(columns: list[pa.Array], separator: str) -> pa.Buffer:
+def _lines(table: pa.Table, separator: str) -> pa.Buffer:
     # Arrow's own writer quotes either every string or none.
-    fields = [_fields(column, separator) for column in columns]
+    fields = [_fields(cells.whole(column), separator) for column in table.columns]
     if len(fields) == 1:
         fields[0] = fields[0].fill_null('""')  # or the row would be a blank line
     fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "", null_handling="replace")
@@ -83,6 +97,18 @@ def _as_text(column: pa.Array) -> pa.Array:
     if cells.kind_of(column.type) is Kind.STRING:
         return column.cast(pa.string())
     return pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string())
+
+
+def _write_json_lines(tables: Iterable[pa.Table], file: BinaryIO) -> None:
+    encode = JSONEncoder(ensure_ascii=False, default=str).encode
+    for table in tables:
+        # JSON has no NaN or infinity.
+        columns = [
+            pc.if_else(pc.is_finite(column), column, None) if pa.types.is_floating(column.type) else column
+            for column in table.columns
+        ]
+        for batch in pa.table(columns, table.column_names).to_batches(10_000):
+            file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
 
 
 def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
@@ -145,6 +171,7 @@ _WRITERS: dict[str, Callable[[Iterable[pa.Table], BinaryIO], None]] = {
     ".csv": partial(_write_delimited, separator=","),
     "": partial(_write_delimited, separator=","),  # as /dev/stdout has no suffix
     ".tsv": partial(_write_delimited, separator="\t"),
+    ".jsonl": _write_json_lines,
     ".parquet": _write_parquet,
     ".xlsx": _write_workbook,
 }
