@@ -1,7 +1,7 @@
 """Sources that are read as they go: files and Arrow streams."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import Any
 import pyarrow as pa
 
 from posteriori.data.frame import distinct, from_arrow
-from posteriori.data.source import Request, Source, progress_listener
+from posteriori.data.source import Request, Result, Source, progress_listener
 from posteriori.data.table import Table
 from posteriori.files import Files
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Name, Names
+from posteriori.runtime.threads import parallel_map
 
 _BATCH_BYTES = 2**24
 _BATCH_ROWS = 2**18
@@ -22,13 +23,10 @@ _BATCH_ROWS = 2**18
 
 def _pieces(table: Table, start: int, progress: float | None, request: Request) -> Iterator[Table]:
     table.start = start
-    yield from (
-        table.batches(request)
-        if request.scores and not request.even_batches
-        else [table]
-        if len(table)
-        else []
-    )
+    if request.scores and not request.even_batches:
+        yield from table.batches(request)
+    elif len(table):
+        yield table
     if listener := progress_listener.get():
         listener(progress)
 
@@ -58,6 +56,10 @@ class FileSource(Source):
             table.place, table.kept = chunk.place, chunk.kept
             yield from _pieces(table, start, chunk.progress, request)
             start += len(table)
+
+    def map(self, compute: Callable[[Table], Result], request: Request) -> Iterator[Result]:
+        """The result for each batch, in order, as they come."""
+        return parallel_map(compute, self.batches(request))
 
 
 class ArrowStream(Source):

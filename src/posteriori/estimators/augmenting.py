@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import narwhals as nw
 import numpy as np
@@ -16,13 +16,13 @@ from posteriori.data.matrix import Matrix
 from posteriori.data.opening import is_dask, open_source
 from posteriori.data.source import Request
 from posteriori.data.sparse import SparseMatrix
+from posteriori.data.streams import FileSource
 from posteriori.data.table import Table
 from posteriori.explanation.explaining import Explainer
 from posteriori.models.classifier import Classifier
 from posteriori.models.scorer import decide, result_names
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Array, Names
-from posteriori.runtime.threads import parallel_map, using
 
 
 def result_columns(model: Classifier, proba: Array) -> dict[str, Array]:
@@ -66,33 +66,31 @@ def augmented(model: Classifier, data: Any) -> Any:
 
 def scored_batches(model: Classifier, files: Any, keep: Sequence[str], reasons: int) -> Iterator[pa.Table]:
     """The kept columns of some files, the predictions and the strongest reasons, a batch at a time."""
-    fit, source = model._fit, model._open(files)
+    fit, threshold = model._fit, model.threshold_
+    source = cast(FileSource, model._open(files))
     kept = tuple(dict.fromkeys(column_named(name, source.names, "a kept column") for name in keep))
-    reason_names = [f"reason_{place + 1}" for place in range(reasons)]
-    _refuse_taken([*result_names(model.classes_), *reason_names], kept)
-    labels, threshold = pa.array(model.classes_.tolist()), model.threshold_
+    added = [*result_names(model.classes_), *(f"reason_{place + 1}" for place in range(reasons))]
+    _refuse_taken(added, kept)
+    names, labels, scorer = [*kept, *added], pa.array(model.classes_.tolist()), fit.scorer
 
     def score(batch: Table) -> pa.Table:
-        proba = fit.scorer.proba(batch)
-        columns = [
-            *(batch.kept.columns if kept else ()),
-            labels.take(decide(proba, threshold)),
-            *proba.T.copy(),
-        ]
+        proba = scorer.proba(batch)
+        columns = [*batch.kept.columns, labels.take(decide(proba, threshold)), *proba.T.copy()]
         if reasons:
-            found = Explainer(fit, batch).explain(threshold).reasons(reasons)
-            columns += [
-                pa.array([own[at] if at < len(own) else None for own in found], pa.string())
-                for at in range(reasons)
-            ]
+            columns += _by_place(Explainer(fit, batch).explain(threshold).reasons(reasons), reasons)
         return pa.table(columns, names)
 
-    names = [*kept, *result_names(model.classes_), *reason_names]
-    scores = fit.request.scores * (1 + bool(reasons) * fit.scorer.term_count // 4)
-    with using(model.n_jobs):
-        batches = parallel_map(score, source.batches(replace(fit.request, scores=scores, kept=kept)))
-        yield next(batches, pa.table([[]] * len(names), names))
-        yield from batches
+    scores = fit.request.scores * (1 + bool(reasons) * scorer.term_count // 4)
+    batches = source.map(score, replace(fit.request, scores=scores, kept=kept))
+    yield next(batches, pa.table([[]] * len(names), names))
+    yield from batches
+
+
+def _by_place(reasons: Sequence[Sequence[str]], count: int) -> list[pa.Array]:
+    """A column of every row's first reason, one of its second, and so on."""
+    return [
+        pa.array([own[at] if at < len(own) else None for own in reasons], pa.string()) for at in range(count)
+    ]
 
 
 def _refuse_taken(added: Sequence[str], present: Names) -> None:
