@@ -34,13 +34,20 @@ def progress(activity: str) -> Iterator[None]:
         yield
         return
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     from posteriori.data.source import progress_listener
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(activity, total=None)
-        token = progress_listener.set(lambda done: bar.update(task, total=1, completed=min(done or 0, 0.999)))
+        # A full bar would stop the clock, though another pass may follow.
+        token = progress_listener.set(lambda done: bar.update(task, total=1, completed=min(done or 0, 0.99)))
         try:
             yield
         finally:

@@ -1,7 +1,6 @@
 """A first run, on a real table that comes with the package."""
 
 import shlex
-import shutil
 from importlib.resources import files
 from itertools import count
 from pathlib import Path
@@ -10,14 +9,17 @@ from typing import Annotated
 from typer import Option, echo
 
 import posteriori as po
+from posteriori.runtime.errors import ParameterError
 
 
 def demo(
     folder: Annotated[
-        Path | None, Option(help="Where to put the files. By default, a new posteriori-demo.")
+        Path | None, Option(metavar="PATH", help="Where to put the files. By default, a new posteriori-demo.")
     ] = None,
 ) -> None:
-    """Fit, measure and explain a model of the Palmer penguins, and write a report.
+    """Try it all on a table of penguins.
+
+    It fits, measures and explains a model, writes a report, and shows how to do that with your own file.
 
     \b
     Example:
@@ -27,10 +29,12 @@ def demo(
     folder = folder or next(name for name in names if not name.exists())
     folder.mkdir(parents=True, exist_ok=True)
     table, saved, page = (folder / f"penguins.{suffix}" for suffix in ("csv", "bayes", "html"))
-    shutil.copyfile(str(files("posteriori.cli") / "demo_data" / "penguins.csv"), table)
-    echo(
-        "Which species is this penguin? Data: Gorman, Williams and Fraser (2014), Palmer Station LTER, CC0.\n"
-    )
+    penguins = (files("posteriori.cli") / "demo_data" / "penguins.csv").read_bytes()
+    if table.exists() and table.read_bytes() != penguins:
+        raise ParameterError(f"{table} is not the demo's own table. Choose another --folder.")
+    table.write_bytes(penguins)
+    echo("Which species is this penguin?")
+    echo("Data: Gorman, Williams and Fraser (2014), Palmer Station LTER, CC0.\n")
 
     model = po.AutoBayes().fit(table, "species")
     model.save(saved)

@@ -7,7 +7,7 @@ from typer import Argument, Option, echo
 
 import posteriori as po
 from posteriori.cli.console import print_json, progress, say
-from posteriori.cli.options import Json, ModelFile, Target, reads_files
+from posteriori.cli.options import Json, ModelFile, Target, check_output, reads_files
 
 
 def show(model: ModelFile, json: Json = False) -> None:
@@ -23,7 +23,8 @@ def show(model: ModelFile, json: Json = False) -> None:
     if not json:
         echo(estimator.summary())
         return
-    importances = dict(zip(estimator._fit.schema.names, estimator.feature_importances_.tolist(), strict=True))
+    names = getattr(estimator, "feature_names_in_", range(estimator.n_features_in_))
+    importances = dict(zip(names, estimator.feature_importances_.tolist(), strict=True))
     tables = {name: table.to_dict("index") for name, table in estimator.tables_.items()}
     print_json({**outline(estimator), "importances": importances, "tables": tables})
 
@@ -34,7 +35,9 @@ def report(
     data: Annotated[
         list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to measure and draw.")
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE.html")] = Path("report.html"),
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
+    ] = Path("report.html"),
     target: Target = None,
     held_out: Annotated[
         bool,
@@ -43,12 +46,15 @@ def report(
         ),
     ] = False,
 ) -> None:
-    """Write a page about a model, which works offline and can be sent on.
+    """Write a page about a model, to send on.
+
+    It is one HTML file that works offline. Given DATA, it also shows the quality and the worst mistakes.
 
     \b
     Example:
       posteriori report loans.bayes loans.csv -o loans.html
     """
+    check_output(output, [model])
     with progress("Writing the report"):
         po.load(model).report(output, data, y=target, held_out=held_out)
     say(f"Wrote {output}.")
@@ -57,7 +63,8 @@ def report(
 def sql(
     model: ModelFile,
     table: Annotated[str, Option(metavar="NAME", help="The table or view to score.")] = "data",
-    dialect: Annotated[str, Option(help="duckdb, sqlite or postgres.")] = "duckdb",
+    dialect: Annotated[str, Option(metavar="NAME", help="duckdb, sqlite or postgres.")] = "duckdb",
+    json: Json = False,
 ) -> None:
     """Print a query that scores a table inside a database.
 
@@ -65,4 +72,8 @@ def sql(
     Example:
       posteriori sql loans.bayes --table applications --dialect postgres > score.sql
     """
-    echo(po.load(model).to_sql(table, dialect))
+    query = po.load(model).to_sql(table, dialect)
+    if json:
+        print_json({"dialect": dialect, "sql": query})
+    else:
+        echo(query)

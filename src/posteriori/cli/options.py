@@ -1,8 +1,9 @@
 """The arguments and options that several commands share."""
 
+import glob
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from pathlib import Path
@@ -10,38 +11,39 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from posteriori.runtime.errors import ParameterError
-
-MODELS = (
-    "auto, naive, lda, qda, orange, or the family for the numbers: robust, kernel, histogram, loess, poisson, "
-    "multinomial, bernoulli, complement, categorical. Settings go in brackets: 'robust(method=mad)'."
-)
+from posteriori.cli.console import say
+from posteriori.runtime.errors import ParameterError, listing
 
 Data = Annotated[list[str], Argument(metavar="DATA...", help="Files or patterns, or - for standard input.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Target = Annotated[str | None, Option("--target", "-t", metavar="COL", help="The column of classes.")]
-Formula = Annotated[str | None, Option(metavar="F", help="The target and predictors, as in 'y ~ . - id'.")]
 Weight = Annotated[str | None, Option(metavar="COL", help="A column of row weights.")]
-Columns = Annotated[
-    list[str] | None,
-    Option(
-        "--column",
-        metavar="NAME=FAMILY",
-        help="A column's family, as in zip=categorical or note='text(ngrams=2)'.",
-    ),
-]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="The most threads to use.")]
 Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers can open the same paths.")
+    str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster whose workers see the same paths.")
 ]
 
+
+def _reading(*names: str, metavar: str | None = None, help: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, rich_help_panel="Reading files")
+
+
 _READING = {
-    "encoding": Annotated[str | None, Option(help="The files' encoding, if it is guessed wrongly.")],
-    "separator": Annotated[str | None, Option(help="The character between cells.")],
-    "sheet": Annotated[str | None, Option(help="The sheet of a workbook.")],
-    "decimal": Annotated[str | None, Option(help="The decimal mark: . or ,")],
-    "day_first": Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")],
+    "encoding": Annotated[str | None, _reading(metavar="NAME", help="The encoding, such as cp1252.")],
+    "separator": Annotated[
+        str | None, _reading(metavar="CHAR", help="The character between cells, or 'tab'.")
+    ],
+    "sheet": Annotated[str | None, _reading(metavar="NAME", help="The sheet of a workbook.")],
+    "decimal": Annotated[str | None, _reading(metavar="CHAR", help="The decimal mark, a point or a comma.")],
+    "day_first": Annotated[
+        bool | None, _reading("--day-first/--month-first", help="How to read 01/02/2024.")
+    ],
+    "quotes": Annotated[bool | None, _reading("--quotes/--no-quotes", help="Whether quotes wrap cells.")],
+    "types": Annotated[
+        list[str] | None,
+        _reading("--type", metavar="COL=TYPE", help="Read a column as string, number, date or boolean."),
+    ],
+    "jobs": Annotated[int | None, Option(metavar="N", help="The most threads to use.")],
 }
 
 
@@ -49,13 +51,16 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options for reading to a command, whose ``data`` then arrives as opened files."""
 
     @wraps(command)
-    def opening(**given: Any) -> None:
+    def opening(data: list[str] | None, **given: Any) -> None:
         from posteriori.files import Files, ReadOptions
 
-        options = ReadOptions(**{name: given.pop(name) for name in _READING})
+        reading = {name: given.pop(name) for name in _READING}
+        jobs, types = reading.pop("jobs"), dict(map(_type, reading.pop("types") or ()))
+        options = ReadOptions(**reading, types=types)
         for output in filter(None, (given.get("output"), given.get("report"))):
-            _check_output(output, given["data"] or ())
-        command(**given | {"data": Files(given["data"], options) if given["data"] else None})
+            check_output(output, data or ())
+        with _threads(jobs):
+            command(data=Files(data, options) if data else None, **given)
 
     signature = inspect.signature(command)
     added = [
@@ -67,28 +72,44 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     return opening
 
 
-def _check_output(output: Path, inputs: Any) -> None:
-    """Fail before the work is done, and never write over the data."""
-    import glob
+def _type(text: str) -> tuple[str, str]:
+    name, _, kind = text.rpartition("=")
+    if not name:
+        raise ParameterError(f"--type must be COL=TYPE, as in zip=string, not {text!r}.")
+    return name, kind
 
-    if not output.expanduser().absolute().parent.is_dir():
+
+@contextmanager
+def _threads(jobs: int | None) -> Iterator[None]:
+    """Bound our own threads, and those with which Arrow parses."""
+    import pyarrow as pa
+
+    from posteriori.runtime.threads import thread_count, using
+
+    with using(jobs):
+        pa.set_cpu_count(thread_count())
+        yield
+
+
+def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
+    """Fail before the work is done, and never write over an input."""
+    output = output.expanduser()
+    if not output.absolute().parent.is_dir():
         raise ParameterError(f"Cannot write {output}: the folder {output.parent} does not exist.")
-    paths = [
-        path for pattern in inputs for path in ([pattern] if os.path.exists(pattern) else glob.glob(pattern))
-    ]
-    if output.is_file() and any(map(output.samefile, paths)):
-        raise ParameterError(f"{output} is one of the input files. Choose another name for the output.")
+    if output.is_dir():
+        raise ParameterError(f"Cannot write {output}: it is a folder. Give a file name.")
+    for pattern in map(os.path.expanduser, inputs):
+        paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+        if output.is_file() and any(map(output.samefile, paths)):
+            raise ParameterError(f"{output} is one of the input files. Choose another name for the output.")
 
 
 def target_of(target: str | None, formula: str | None, files: Any) -> str | None:
     if target is not None and formula is not None:
         raise ParameterError("Give --target or --formula, not both.")
     if target is None and formula is None and files.target is None:
-        from posteriori.runtime.errors import listing
-
-        raise ParameterError(
-            f"Say which column to predict with --target. The columns are {listing(files.names, 20)}."
-        )
+        columns = listing(files.names, 20)
+        raise ParameterError(f"Say which column to predict with --target. The columns are {columns}.")
     return formula if target is None else target
 
 
@@ -109,4 +130,6 @@ def on_cluster(files: Any, scheduler: str | None) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise ParameterError(f"No Dask scheduler answers at {scheduler}: {error}") from None
     with client:
-        yield FilePartitions(files)
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {scheduler}.")
+        yield FilePartitions(files, client)

@@ -1,5 +1,8 @@
 """The commands that apply a saved model to data."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,20 +10,11 @@ from typer import Option, echo
 
 import posteriori as po
 from posteriori.cli.console import print_json, progress
-from posteriori.cli.options import (
-    Data,
-    Jobs,
-    Json,
-    ModelFile,
-    Scheduler,
-    Target,
-    Weight,
-    on_cluster,
-    reads_files,
-)
+from posteriori.cli.options import Data, Json, ModelFile, Scheduler, Target, Weight, on_cluster, reads_files
 from posteriori.runtime.errors import ParameterError
 
 _EXPLAINED_BY_DEFAULT = 10
+_MOST_REASONS = 1000
 
 
 @reads_files
@@ -28,14 +22,17 @@ def predict(
     model: ModelFile,
     data: Data,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file.")
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl, .parquet or .xlsx file."),
     ] = None,
     keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")] = None,
-    reasons: Annotated[int, Option(metavar="N", min=0, help="Add each row's N strongest reasons.")] = 0,
-    jobs: Jobs = None,
+    reasons: Annotated[int, Option(metavar="N", min=0, help="Add each row's strongest reasons.")] = 0,
+    scheduler: Scheduler = None,
     json: Annotated[bool, Option("--json", help="Print JSON Lines in place of CSV.")] = False,
 ) -> None:
-    """Write each row's prediction and probabilities, as CSV on standard output unless -o is given.
+    """Write each row's prediction and probabilities.
+
+    They go to standard output as CSV, unless -o names a file.
 
     \b
     Examples:
@@ -47,15 +44,15 @@ def predict(
 
     if json and output:
         raise ParameterError("--json prints to standard output, so it does not go with -o.")
-    batches = scored_batches(po.load(model).set_params(n_jobs=jobs), data, keep or (), reasons)
-    if json:
-        for row in (row for batch in batches for row in batch.to_pylist()):
-            print_json(row)
-    elif output is None:
-        write_table(batches, None)
-    else:
-        with progress("Predicting"):
-            write_table(batches, output)
+    if reasons > _MOST_REASONS:
+        raise ParameterError(f"--reasons is at most {_MOST_REASONS}. For every term, use explain --json.")
+    estimator = po.load(model)
+    fills_the_terminal = output is None and sys.stdout.isatty()
+    with (
+        on_cluster(data, scheduler) as source,
+        nullcontext() if fills_the_terminal else progress("Predicting"),
+    ):
+        write_table(scored_batches(estimator, source, keep or (), reasons), output, json=json)
 
 
 @reads_files
@@ -73,8 +70,9 @@ def evaluate(
     Example:
       posteriori evaluate loans.bayes last-month.csv
     """
+    estimator = po.load(model)
     with on_cluster(data, scheduler) as source, progress("Evaluating"):
-        result = po.evaluate(po.load(model), source, target, weight)
+        result = po.evaluate(estimator, source, target, weight)
     if json:
         print_json(result.to_dict())
     else:
@@ -106,13 +104,12 @@ def explain(
         print_json(results)
         return
     for result in results:
-        echo(
-            f"Row {result['row']}: {result['prediction']} ({result['probabilities'][result['prediction']]:.1%})"
-        )
+        prediction = result["prediction"]
+        echo(f"Row {result['row']}: {prediction} ({result['probabilities'][prediction]:.1%})")
         echo("".join(f"  {reason}\n" for reason in result["reasons"]))
 
 
-def _explained(model: Any, files: Any, wanted: set[int], top: int) -> Any:
+def _explained(model: Any, files: Any, wanted: set[int], top: int) -> Iterator[dict[str, Any]]:
     for batch in model._open(files).batches(model._fit.request):
         for number in sorted(number for number in wanted if 0 < number - batch.start <= len(batch)):
             why = model.explain(batch.slice(number - batch.start - 1, number - batch.start))

@@ -33,36 +33,51 @@ _ESTIMATORS = {
 }
 
 
-def family(text: str) -> Any:
-    name, arguments, settings = _parse(text)
-    return _call(_lookup(name, _FAMILIES, "family"), text, arguments, settings)
-
-
-def model(text: str, columns: Sequence[str], names: Sequence[str], options: Mapping[str, Any]) -> Any:
-    """``options`` are parameters given as options of their own. Those that are None are left alone."""
-    name, arguments, settings = _parse(text)
-    options = {key: value for key, value in options.items() if value is not None}
-    if columns:
-        options["columns"] = dict(_column(item, names) for item in columns)
+def model(text: str, options: Mapping[str, Any]) -> Any:
+    """``options`` are the parameters that were given as options of their own."""
+    name, arguments, own = _parse(text)
     if name == "orange":
-        return _call(
-            partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0)),
-            text,
-            arguments,
-            settings | options,
-        )
+        maker = partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0))
+        return _call(maker, text, arguments, {**own, **options})
     maker = _lookup(name, _ESTIMATORS | _FAMILIES, "model")
-    if issubclass(maker, po.Family):
-        role = "categorical" if name in ("mestimate", "text") else "numeric"
-        return po.NaiveBayes(**{role: family(text)}, **options)
-    if name in ("lda", "qda") and not options.keys() <= {"priors", "n_jobs"}:
+    if maker.__name__ in _FAMILIES.values():
+        role = "categorical" if maker in (po.MEstimate, po.Text) else "numeric"
+        return po.NaiveBayes(**{role: _family(text)}, **options)
+    if name in ("lda", "qda") and options.keys() - {"priors"}:
         # The same model, built from its parts, takes every option.
-        joint = _call(partial(po.MultivariateGaussian, name == "lda"), text, arguments, settings)
+        joint = _call(partial(po.MultivariateGaussian, name == "lda"), text, arguments, own)
         return po.NaiveBayes(numeric=joint, categorical=joint if name == "lda" else None, **options)
-    return _call(maker, text, arguments, settings | options)
+    if name == "auto" and (unusable := sorted(options.keys() & {"max_evidence", "min_probability"})):
+        flag = "--" + unusable[0].replace("_", "-")
+        raise ParameterError(f"{flag} does not go with --model auto, which is calibrated. Try --model naive.")
+    return _call(maker, text, arguments, {**own, **options})
 
 
-def priors(text: str | None) -> Any:
+def settings(
+    names: Sequence[str],
+    columns: Sequence[str] | None,
+    priors: str | None,
+    threshold: str | None,
+    min_probability: float | None,
+    max_evidence: float | None,
+) -> dict[str, Any]:
+    """The parameters that these options give, for a table with these column names."""
+    given = {
+        "columns": dict(_column(item, names) for item in columns) if columns else None,
+        "priors": _priors(priors),
+        "threshold": _threshold(threshold),
+        "min_probability": min_probability,
+        "max_evidence": max_evidence,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _family(text: str) -> Any:
+    name, arguments, own = _parse(text)
+    return _call(_lookup(name, _FAMILIES, "family"), text, arguments, own)
+
+
+def _priors(text: str | None) -> Any:
     """``uniform``, ``laplace``, ``0.3,0.7`` or ``yes=0.3,no=0.7``."""
     if text is None or text in ("uniform", "laplace"):
         return text
@@ -71,12 +86,12 @@ def priors(text: str | None) -> Any:
         values = [float(number) for number in numbers]
     except ValueError:
         raise ParameterError(
-            f"--priors must be uniform, laplace, or like yes=0.3,no=0.7, not {text!r}."
+            f"--priors must be uniform, laplace, or like a=0.3,b=0.7, not {text!r}."
         ) from None
     return dict(zip(map(str.strip, labels), values, strict=True)) if all(labels) else values
 
 
-def threshold(text: str | None) -> float | str | None:
+def _threshold(text: str | None) -> float | str | None:
     try:
         return None if text is None else float(text)
     except ValueError:
@@ -90,7 +105,7 @@ def _column(text: str, names: Sequence[str]) -> tuple[Any, Any]:
     if not name:
         raise ParameterError(f"--column must be NAME=FAMILY, as in zip=categorical, not {text!r}.")
     several = "," in name and name not in names
-    return tuple(map(str.strip, name.split(","))) if several else name, family(start + text[len(head) :])
+    return tuple(map(str.strip, name.split(","))) if several else name, _family(start + text[len(head) :])
 
 
 def _parse(text: str) -> tuple[str, list[Any], dict[str, Any]]:
@@ -99,11 +114,9 @@ def _parse(text: str) -> tuple[str, list[Any], dict[str, Any]]:
             case ast.Name(name):
                 return name.lower(), [], {}
             case ast.Call(ast.Name(name), arguments, keywords):
-                return (
-                    name.lower(),
-                    list(map(_value, arguments)),
-                    {str(word.arg): _value(word.value) for word in keywords},
-                )
+                return name.lower(), list(map(_value, arguments)), dict(map(_setting, keywords))
+    except ParameterError:
+        raise
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         pass
     raise ParameterError(
@@ -111,10 +124,18 @@ def _parse(text: str) -> tuple[str, list[Any], dict[str, Any]]:
     )
 
 
+def _setting(keyword: ast.keyword) -> tuple[str, Any]:
+    if keyword.arg in ("numeric", "categorical"):
+        return keyword.arg, _family(ast.unparse(keyword.value))
+    return str(keyword.arg), _value(keyword.value)
+
+
 def _value(node: ast.expr) -> Any:
     """A literal, where a bare word stands for itself."""
     if isinstance(node, ast.Name):
         return {"true": True, "false": False, "none": None}.get(node.id.lower(), node.id)
+    if isinstance(node, ast.Dict):
+        return {_value(key): _value(value) for key, value in zip(node.keys, node.values, strict=True) if key}
     return list(map(_value, node.elts)) if isinstance(node, ast.List | ast.Tuple) else ast.literal_eval(node)
 
 
@@ -125,12 +146,12 @@ def _lookup(name: str, known: Mapping[str, str], role: str) -> Any:
     return getattr(po, found[name])
 
 
-def _call(maker: Callable[..., Any], text: str, arguments: list[Any], settings: Mapping[str, Any]) -> Any:
+def _call(maker: Callable[..., Any], text: str, arguments: list[Any], named: Mapping[str, Any]) -> Any:
     signature = inspect.signature(maker)
     try:
-        signature.bind(*arguments, **settings)
+        signature.bind(*arguments, **named)
     except TypeError as error:
         raise ParameterError(
             f"Cannot use {text!r}: {error}. Its settings are {listing(signature.parameters, 20)}."
         ) from None
-    return maker(*arguments, **settings)
+    return maker(*arguments, **named)
