@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from textwrap import shorten
 from typing import Any
 
 from posteriori.files import find_column
@@ -26,45 +27,72 @@ def column_named(name: Any, names: Names, role: str) -> Name:
 
 def parse_formula(formula: str, names: Names) -> tuple[Name, list[Name]]:
     """The target and the predictors, in the order of the table."""
-    from formulaic.errors import FormulaicError
-    from formulaic.parser.algos import tokenize
-
-    def refuse(reason: str) -> ParameterError:
-        return ParameterError(f"Cannot use the formula {formula!r}: {reason}")
-
-    if not _PLAIN.fullmatch(formula):
-        raise refuse(
-            "it may hold only column names, '~', '+', '-' and '.'. Put unusual names in `backticks`, "
-            "and compute transformations or interactions as columns beforehand."
-        )
-    try:
-        tokens = [(token.token, token.kind is not None and token.kind.value) for token in tokenize(formula)]
-    except FormulaicError as error:
-        raise refuse(str(error).splitlines()[0]) from None
-    words = _split_operators(tokens)
-    if len(words) < 3 or words[0][1] or words[1] != ("~", True):
-        raise refuse("it must be one target column, then '~', then the predictors, as in 'y ~ a + b'.")
-    target = column_named(words[0][0], names, "the target")
-    terms = words[2:] if words[2] == ("-", True) else [("+", True), *words[2:]]
+    response, terms = _read(formula)
+    target = column_named(response, names, "the target")
+    spelt = {str(name): name for name in names}
     chosen: set[Name] = set()
-    for at in range(0, len(terms), 2):
-        (sign, is_sign), (word, is_operator) = terms[at], terms[at + 1] if at + 1 < len(terms) else ("", True)
-        if not is_sign or sign not in "+-" or (is_operator and word != "."):
-            raise refuse("join the predictors with '+' or '-', and put names with spaces in `backticks`.")
-        if word in ("0", "1") and word not in map(str, names):
+    for sign, word in terms:
+        if word is None:
+            named = set(names) - {target}
+        elif word in spelt:
+            named = {spelt[word]}
+        elif word in ("0", "1"):
             continue  # R's intercept, whose part the prior plays
-        named = set(names) - {target} if is_operator else {column_named(word, names, "a predictor")}
-        if sign == "+" and target in named:
-            raise refuse(f"the target {target!r} cannot also be a predictor.")
-        chosen = chosen | named if sign == "+" else chosen - named
+        else:
+            named = {column_named(word, names, "a predictor")}
+        if sign == "-":
+            chosen -= named
+        elif target in named:
+            raise _refusal(formula, f"the target {target!r} cannot also be a predictor.")
+        else:
+            chosen |= named
     if not chosen:
-        raise refuse("it leaves no predictors.")
+        raise _refusal(formula, "it leaves no predictors.")
     return target, [name for name in names if name in chosen]
 
 
-def _split_operators(tokens: list[tuple[str, Any]]) -> list[tuple[str, bool]]:
-    """Each name or single operator, and whether it is an operator. The tokenizer runs operators together."""
-    words: list[tuple[str, bool]] = []
-    for text, kind in tokens:
-        words += [(sign, True) for sign in text] if kind == "operator" or text == "." else [(text, False)]
-    return words
+def _read(formula: str) -> tuple[str, list[tuple[str, str | None]]]:
+    """The target, and each term's sign and name. The name of ``.`` is None."""
+    shape, words = _tokens(formula)
+    if not re.match("n~.", shape):
+        raise _refusal(
+            formula, "it must be one target column, then '~', then the predictors, as in 'y ~ a + b'."
+        )
+    if not re.fullmatch("n~[-+]?[n.]([-+][n.])*", shape):
+        raise _refusal(
+            formula, "join the predictors with '+' or '-', and put names with spaces in `backticks`."
+        )
+    return words[0], [
+        (shape[at - 1], words[at] if shape[at] == "n" else None)
+        for at in range(2, len(shape))
+        if shape[at] in "n."
+    ]
+
+
+def _tokens(formula: str) -> tuple[str, list[str]]:
+    """One character for each token, which is ``n`` for a name and otherwise the operator, and the tokens' text."""
+    from formulaic.errors import FormulaicError
+    from formulaic.parser.algos import tokenize
+
+    if not _PLAIN.fullmatch(formula):
+        raise _refusal(
+            formula,
+            "it may hold only column names, '~', '+', '-' and '.'. Put unusual names in `backticks`, "
+            "and compute transformations or interactions as columns beforehand.",
+        )
+    shape: list[str] = []
+    words: list[str] = []
+    try:
+        for token in tokenize(formula):
+            is_quoted = formula[token.source_start or 0] == "`"
+            # The tokenizer runs operators together, and takes a lone point for a name or a number.
+            is_operator = not is_quoted and (token.token == "." or token.kind is token.Kind.OPERATOR)
+            shape += token.token if is_operator else "n"
+            words += token.token if is_operator else [token.token]
+    except FormulaicError as error:
+        raise _refusal(formula, str(error).splitlines()[0]) from None
+    return "".join(shape), words
+
+
+def _refusal(formula: str, reason: str) -> ParameterError:
+    return ParameterError(f"Cannot use the formula {shorten(formula, 200, placeholder=' ...')!r}: {reason}")

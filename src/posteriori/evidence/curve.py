@@ -1,7 +1,7 @@
 """Evidence that is any function of one number, held as a piecewise cubic."""
 
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -31,11 +31,9 @@ class Curve(Evidence):
 
     def _run(self, table: Table, out: Array, split: bool) -> None:
         flat = self.coefficients.reshape(-1, out.shape[1])
-        codes = self.bins.codes(table)
+        cubics, codes = (self.bins.offsets, self.anchors, flat), self.bins.codes(table)
         for rows, strip, values in table.numbers(self.columns):
-            _add_cubics(
-                values, rows.start, strip.start, codes, self.bins.offsets, self.anchors, flat, split, out
-            )
+            _add_cubics(values, rows.start, strip.start, codes, cubics, split, out)
 
     def add_to(self, table: Table, scores: Array) -> None:
         self._run(table, scores, False)
@@ -48,37 +46,35 @@ class Curve(Evidence):
     def at(self, term: int, values: Array) -> Array:
         """The evidence of some values of one column, of shape (values, classes)."""
         cells = self.bins.cells_of(term, values)
-        return np.polynomial.polynomial.polyval(
-            (values - self.anchors[cells])[:, None], self.coefficients[cells].swapaxes(0, 1), tensor=False
-        )
+        distance, coefficients = (values - self.anchors[cells])[:, None], self.coefficients[cells]
+        return np.polynomial.polynomial.polyval(distance, coefficients.swapaxes(0, 1), tensor=False)
 
     def importance(self, shares: Array) -> Array:
-        return np.array(
-            [strength(self.at(term, values)).mean() for term, values in enumerate(self.typical.T)]
-        )
+        each = [strength(self.at(term, values)).mean() for term, values in enumerate(self.typical.T)]
+        return np.array(each)
 
 
 @inlined
 def _cubic(coefficients: Array, cell: int, k: int, distance: Lanes) -> Lanes:
     value = load(coefficients, 4 * cell + 3, k) * distance + load(coefficients, 4 * cell + 2, k)
-    return (value * distance + load(coefficients, 4 * cell + 1, k)) * distance + load(
-        coefficients, 4 * cell, k
-    )
+    value = value * distance + load(coefficients, 4 * cell + 1, k)
+    return value * distance + load(coefficients, 4 * cell, k)
 
 
 @kernel
 def _add_cubics(
-    values: Array, top: int, left: int, codes: Array, offsets: Array, anchors: Array, coefficients: Array,
-    split: bool, out: Array,
-) -> None:  # fmt: skip
+    values: Array, top: int, left: int, codes: Array, cubics: Any, split: bool, out: Array
+) -> None:
     """Add to one row of ``out`` for each row of values or, with ``split``, for each cell."""
+    offsets, anchors, coefficients = cubics
     for start in range(0, values.shape[1], 16):  # a strip's coefficients stay in the cache
         for row in range(len(values)):
             for k in range(0, out.shape[1], WIDTH):
                 sums = spread(0.0)
                 for j in range(start, min(start + 16, values.shape[1])):
-                    cell = offsets[left + j] + codes[top + row, left + j]
-                    distance = spread(values[row, j] - anchors[np.uint64(cell)])
+                    column = np.uint64(left + j)
+                    cell = offsets[column] + codes[np.uint64(top + row), column]
+                    distance = spread(values[row, np.uint64(j)] - anchors[np.uint64(cell)])
                     term = where_known(distance, _cubic(coefficients, cell, k, distance), spread(0.0))
                     sums = sums + term
                     if split:

@@ -20,6 +20,7 @@ _SOLVE = np.linalg.inv(np.vander(_NODES, increasing=True))
 _PREDICT = np.vander(_TRIALS, 4, increasing=True) @ _SOLVE
 _MOST_SEGMENTS = 4096
 _MOST_ROUNDS = 60
+_LOWEST = -1e100  # a log density that is finite but far lower would overflow in the fit
 
 
 def tabulate(function: Function, knots: Sequence[Array], tolerance: float) -> tuple[Array, ...]:
@@ -33,11 +34,11 @@ def tabulate(function: Function, knots: Sequence[Array], tolerance: float) -> tu
     segments = np.bincount(columns, minlength=len(knots))
     for round_ in range(_MOST_ROUNDS + 1):
         width = high - low
-        values = _sample(function, columns, low[:, None] + width[:, None] * _POINTS)
-        coefficients, fits = _fit(values, tolerance)
-        fits |= (
-            (width < 1e-11 * np.abs(low)) | (segments[columns] > _MOST_SEGMENTS) | (round_ == _MOST_ROUNDS)
+        coefficients, fits = _fit(
+            _sample(function, columns, low[:, None] + width[:, None] * _POINTS), tolerance
         )
+        gives_up = (width < 1e-11 * np.abs(low)) | (segments[columns] > _MOST_SEGMENTS)
+        fits |= gives_up | (round_ == _MOST_ROUNDS)
         scaled = coefficients[fits]
         for power in range(1, 4):  # one division at a time, since a width cubed may underflow
             scaled[:, power:] /= width[fits, None, None]
@@ -47,40 +48,35 @@ def tabulate(function: Function, knots: Sequence[Array], tolerance: float) -> tu
             break
         segments += np.bincount(columns, minlength=len(knots))
         middle = (low + high) / 2
-        columns, low, high = (
-            np.repeat(columns, 2),
-            np.ravel([low, middle], "F"),
-            np.ravel([middle, high], "F"),
-        )
+        columns, low, high = np.tile(columns, 2), np.append(low, middle), np.append(middle, high)
     columns, low, anchors, coefficients = (np.concatenate(parts) for parts in zip(*done, strict=True))
     order = np.lexsort((low, columns))
     return np.bincount(columns, minlength=len(knots)), low[order], anchors[order], coefficients[order]
 
 
 def _sample(function: Function, columns: Array, points: Array) -> Array:
-    """Values of shape (segments, points, classes). Where every class is impossible there is no evidence."""
+    """Values of shape (points, segments, classes). Where every class is impossible there is no evidence."""
     values = function(np.repeat(columns, points.shape[1]), points.ravel())
-    if not np.isfinite(values).all():
-        values = np.where(np.isfinite(values), values, -np.inf)
+    if not (np.abs(values) < -_LOWEST).all():
+        values = np.where(np.isfinite(values), np.maximum(values, _LOWEST), -np.inf)
         values[np.isneginf(values).all(axis=1)] = 0
-    return values.reshape(*points.shape, values.shape[1])
+    return values.reshape(*points.shape, values.shape[1]).swapaxes(0, 1).copy()
 
 
 def _fit(values: Array, tolerance: float) -> tuple[Array, Array]:
     """Cubics over the unit interval, and whether each segment is close enough for every class."""
-    impossible = np.isneginf(values)
-    somewhere, everywhere = impossible.any(axis=1), impossible.all(axis=1)
-    highest = values.max(axis=1)
-    values = np.where(np.expand_dims(somewhere, 1), 0, values)
-    size = np.abs(values)
-    error = np.abs(_PREDICT @ (values[:, :4] - values[:, :1]) - (values[:, 4:] - values[:, :1])).max(axis=1)
+    impossible, highest = values == -np.inf, values.max(axis=0)
+    somewhere, everywhere = impossible.any(axis=0), impossible.all(axis=0)
+    values = np.where(somewhere, 0, values)
+    rise, size = values - values[0], np.abs(values)
+    error = np.abs(np.einsum("tn,nsc->tsc", _PREDICT, rise[:4]) - rise[4:]).max(axis=0)
     # An error matters less where the class is far less likely. But a segment that runs from small values
     # to vast ones is split anyway: rounding at one end would swamp the other.
-    least = size.min(axis=1)
-    close = (error <= tolerance * (1 + least / 20)) & (size.max(axis=1) <= 1e4 + 100 * least)
-    coefficients = _SOLVE @ (values[:, :4] - values[:, :1])
-    coefficients[:, 0] = np.where(somewhere, highest, coefficients[:, 0] + values[:, 0])
-    return coefficients, (close & (somewhere == everywhere)).all(axis=1)
+    least = size.min(axis=0)
+    close = (error <= tolerance * (1 + least / 20)) & (size.max(axis=0) <= 1e4 + 100 * least)
+    coefficients = np.einsum("pn,nsc->psc", _SOLVE, rise[:4])
+    coefficients[0] = np.where(somewhere, highest, coefficients[0] + values[0])
+    return coefficients.swapaxes(0, 1), (close & (somewhere == everywhere)).all(axis=1)
 
 
 def _tails(function: Function, knots: Sequence[Array]) -> tuple[Array, ...]:
@@ -88,12 +84,10 @@ def _tails(function: Function, knots: Sequence[Array]) -> tuple[Array, ...]:
     pairs = np.array([(own[0], own[-1]) for own in knots if len(own)]).reshape(-1, 2)
     ends, step = pairs.ravel(), (pairs - pairs[:, ::-1]).ravel()[:, None]
     values = _sample(function, columns, ends[:, None] + step * np.array([1e-12, 1, 2]))
-    near, middle, far = np.where(np.isneginf(values).any(axis=1, keepdims=True), 0, values).swapaxes(0, 1)
+    near, middle, far = np.where(np.isneginf(values).any(axis=0), 0, values)
     bend = np.minimum((far - 2 * middle + near) / 2, 0)
-    coefficients = np.stack(
-        [values[:, 0], (middle - near - bend) / step, bend / step / step, 0 * bend], axis=1
-    )
-    return columns, np.where(step[:, 0] < 0, -np.inf, ends), ends, coefficients
+    coefficients = [values[0], (middle - near - bend) / step, bend / step / step, 0 * bend]
+    return columns, np.where(step[:, 0] < 0, -np.inf, ends), ends, np.stack(coefficients, axis=1)
 
 
 def assemble(columns: Names, parts: Sequence[tuple[Array, ...]], typical: Array, is_density: bool) -> Curve:
@@ -101,9 +95,7 @@ def assemble(columns: Names, parts: Sequence[tuple[Array, ...]], typical: Array,
     counts, low, anchors, coefficients = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     bins = Bins(columns, low[np.isfinite(low)], offsets_of(np.maximum(counts - 1, 0)))
     cells = np.arange(len(low)) + np.repeat(bins.offsets[:-1] + FIRST - offsets_of(counts)[:-1], counts)
-    all_anchors, all_coefficients = (
-        np.zeros(bins.offsets[-1]),
-        np.zeros((bins.offsets[-1], *coefficients.shape[1:])),
-    )
+    all_anchors = np.zeros(bins.offsets[-1])
+    all_coefficients = np.zeros((len(all_anchors), *coefficients.shape[1:]))
     all_anchors[cells], all_coefficients[cells] = anchors, coefficients
     return Curve(bins, all_anchors, all_coefficients, typical, is_density)

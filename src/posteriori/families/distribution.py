@@ -1,6 +1,7 @@
 """Any distribution from scipy.stats, fitted by maximum likelihood."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,12 @@ class Distribution(Family):
         return super()._same_setting(getattr(mine, "name", mine), getattr(theirs, "name", theirs))
 
     def check(self) -> None:
-        self._require(
-            "distribution", isinstance(self._law, _SCIPY), "one of scipy.stats, such as scipy.stats.gamma"
+        expected = "one of scipy.stats, such as scipy.stats.gamma, with no parameters given"
+        self._require("distribution", isinstance(self._law, _SCIPY), expected)
+        sound = self.fixed is None or (
+            isinstance(self.fixed, Mapping) and set(self.fixed) <= set(self._names)
         )
-        self._require(
-            "fixed", set(self.fixed or ()) <= set(self._names), f"a mapping with keys among {self._names}"
-        )
+        self._require("fixed", sound, f"a mapping with keys among {self._names}")
 
     def _fit_columns(self, sketch: Sketch) -> Iterator[list[Mapping[str, float]]]:
         """Settle where the support lies from the whole column, so that all classes agree on it."""
@@ -68,7 +69,12 @@ class Distribution(Family):
     def _support(self, values: Array) -> dict[str, float]:
         law = self._law
         if isinstance(law, stats.rv_discrete):
-            return {"loc": 0}
+            trials = {"n": values[-1]} if law.name in ("binom", "betabinom") and len(values) else {}
+            return {"loc": 0, **trials}
+        if law.name == "vonmises":
+            return {
+                "scale": 1
+            }  # it repeats along the line, so its likelihood grows without end as that shrinks
         if len(values) < 2 or law.a != 0 or values[0] < 0:
             return {}
         if law.b == np.inf:
@@ -77,42 +83,38 @@ class Distribution(Family):
         return {"loc": 0, "scale": 1} if law.shapes and values[0] > 0 and values[-1] < law.b == 1 else {}
 
     def parameters(self, values: Array, weights: Array) -> Mapping[str, float]:
-        fixed, names = dict(self.fixed or {}), self._names
-        free = [name for name in names if name not in fixed]
-        exact = weights.sum() <= _MOST_REPEATED and (weights == np.round(weights)).all()
+        fixed = dict(self.fixed or {})
+        free = [name for name in self._names if name not in fixed]
+        guess, is_final = self._first_guess(values, weights, free) if free else ([], True)
+        if not np.isfinite(self._loss(guess, values, weights, free)):
+            raise ValueError("some values lie outside its support")
+        if not is_final:
+            options = {"xatol": 1e-9, "fatol": 1e-13}
+            guess = optimize.minimize(
+                self._loss, guess, (values, weights, free), "Nelder-Mead", options=options
+            ).x
+        fitted = fixed | dict(zip(free, guess, strict=True))
+        return {name: float(fitted[name]) for name in self._names}
+
+    def _first_guess(self, values: Array, weights: Array, free: list[str]) -> tuple[Any, bool]:
+        """The free parameters, and whether they need no refining. SciPy's own fit takes no weights."""
         if isinstance(self._law, stats.rv_discrete):
-            start = self._discrete_start(values, weights, free)
+            candidates = product(
+                [0.5, 2.0, np.average(values, weights=weights), values[-1]], repeat=len(free)
+            )
+            return min(candidates, key=lambda guess: self._loss(guess, values, weights, free)), False
+        is_exact = bool(weights.sum() <= _MOST_REPEATED and (weights == np.round(weights)).all())
+        if is_exact:
+            sample = np.repeat(values, weights.astype(int))
         else:
             levels = (np.arange(_MOST_REPEATED) + 0.5) / _MOST_REPEATED * weights.sum()
-            sample = (
-                np.repeat(values, weights.astype(int))
-                if exact
-                else values[np.searchsorted(np.cumsum(weights), levels)]
+            sample = values[np.searchsorted(np.cumsum(weights), levels)]
+            sample[[0, -1]] = values[[0, -1]]  # so that the support covers every value
+        with np.errstate(all="ignore"):
+            fitted = self._law.fit(
+                sample, **{f"f{name}": value for name, value in (self.fixed or {}).items()}
             )
-            guess = (
-                self._law.fit(sample, **{f"f{name}": value for name, value in fixed.items()}) if free else ()
-            )
-            start = [value for name, value in zip(names, guess, strict=False) if name in free]
-        if free and not (exact and isinstance(self._law, stats.rv_continuous)):
-            options = {"xatol": 1e-9, "fatol": 1e-13}
-            start = optimize.minimize(
-                self._loss, start, (values, weights, free), "Nelder-Mead", options=options
-            ).x
-        fitted = fixed | dict(zip(free, start, strict=True))
-        if not np.isfinite(self._loss(start, values, weights, free)):
-            raise ValueError("some values lie outside its support")
-        return {name: float(fitted[name]) for name in names}
-
-    def _discrete_start(self, values: Array, weights: Array, free: list[str]) -> Any:
-        """SciPy has no first guess for discrete distributions, so the best of a few is taken."""
-        guesses = np.stack(
-            np.meshgrid(*[[0.5, 2.0, np.average(values, weights=weights), values[-1]]] * len(free)), -1
-        )
-        return (
-            min(guesses.reshape(-1, len(free)), key=lambda guess: self._loss(guess, values, weights, free))
-            if free
-            else []
-        )
+        return [value for name, value in zip(self._names, fitted, strict=True) if name in free], is_exact
 
     def _loss(self, guess: Any, values: Array, weights: Array, free: list[str]) -> float:
         with np.errstate(all="ignore"):

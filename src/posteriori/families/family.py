@@ -50,13 +50,18 @@ class Family(BaseEstimator):
     joint: ClassVar[bool] = False  # whether a column's evidence depends on the others in its block
     one_column: ClassVar[bool] = False  # whether each column needs a block of its own
 
-    def parameters(self, values: Array, weights: Array) -> Mapping[str, float]:
+    def parameters(self, values: Array, weights: Array) -> Mapping[str, Any]:
         """Fit one column in one class, given its distinct values in rising order and their weights."""
-        raise NotImplementedError
+        raise self._unfinished()
 
     def log_density(self, x: Array, *args: Any, **parameters: Any) -> Array:
         """The log density at each ``x``, given what ``parameters`` returned. It may be ``-inf``."""
-        raise NotImplementedError
+        raise self._unfinished()
+
+    def _unfinished(self) -> ParameterError:
+        return ParameterError(
+            f"The family {type(self).__name__} must define parameters(values, weights) and log_density(x, ...)."
+        )
 
     def check(self) -> None:
         """Raise a ParameterError if a setting makes no sense."""
@@ -97,18 +102,20 @@ class Family(BaseEstimator):
         zero = [0.0] if inner[0] - reach[-1] < 0 < inner[-1] + reach[-1] else []  # where supports often end
         return np.unique(np.concatenate([inner[0] - reach, inner, zero, inner[-1] + reach]))
 
-    def _fit_columns(self, sketch: Sketch) -> Iterator[list[Mapping[str, float]]]:
+    def _fit_columns(self, sketch: Sketch) -> Iterator[list[Mapping[str, Any]]]:
         for values, weights in sketch:
             # A class with one value has no shape of its own, so it takes that of the whole column.
             shaped = [own if np.count_nonzero(own) > 1 else weights.sum(axis=0) for own in weights]
-            yield (
-                [self.parameters(values[own > 0], own[own > 0]) for own in shaped] if len(values) > 1 else []
-            )
+            varies = len(values) > 1
+            yield [self.parameters(values[own > 0], own[own > 0]) for own in shaped if varies]
 
     def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
         for name, fitted in zip(summary.columns, self._fit_columns(filled(summary, classes)), strict=True):
             if fitted:
-                yield Parameters(name, list(fitted[0]), np.array([list(own.values()) for own in fitted]))
+                shown = [key for key, value in fitted[0].items() if isinstance(value, Real)]
+                yield Parameters(
+                    name, shown, np.array([[own[key] for key in shown] for own in fitted], float)
+                )
 
     def by_column(self, columns: Names) -> dict[Any, Any]:
         """What ``families_`` shows for each column."""
@@ -141,11 +148,8 @@ class Family(BaseEstimator):
         value = getattr(self, name)
         noun = "a number" if kind is Real else "a whole number"
         bounds = f"of at least {lowest}" if highest == np.inf else f"from {lowest} to {highest}"
-        self._require(
-            name,
-            isinstance(value, kind) and lowest <= value <= highest and value < np.inf,
-            f"{noun} {bounds}",
-        )
+        sound = isinstance(value, kind) and lowest <= value <= highest and value < np.inf
+        self._require(name, sound, f"{noun} {bounds}")
 
     def _require_choice(self, name: str, *choices: Any) -> None:
         self._require(name, getattr(self, name) in choices, " or ".join(map(repr, choices)))

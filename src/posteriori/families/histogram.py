@@ -51,7 +51,7 @@ class Histogram(Family):
         self.alpha = alpha
 
     def check(self) -> None:
-        if self.bins != "supervised":
+        if not (isinstance(self.bins, str) and self.bins == "supervised"):
             self._require_number("bins", 1, 10_000, Integral)
         self._require_choice("strategy", "quantile", "uniform")
         self._require_number("alpha")
@@ -123,12 +123,9 @@ def _supervised_cuts(weights: Array) -> list[int]:
         best = int(np.argmin(_entropy(left) + _entropy(right)))
         parts = np.stack([whole, left[:, best], right[:, best]], axis=1)
         entropy, present, sign = _entropy(parts), np.count_nonzero(parts, axis=0), np.array([1, -1, -1])
-        spelling = (
-            present[0] * np.log(3)
-            + np.log1p(-2 * 3.0 ** -present[0])
-            - sign @ (present * entropy / parts.sum(axis=0))
-        )
-        if sign @ entropy > np.log(max(whole.sum() - 1, 1)) + spelling:
+        choices = present[0] * np.log(3) + np.log1p(-2 * 3.0 ** -present[0])  # log(3**present - 2)
+        description = choices - sign @ (present * entropy / parts.sum(axis=0))
+        if sign @ entropy > np.log(max(whole.sum() - 1, 1)) + description:
             cuts.append(start + best)
             waiting += [(start, start + best + 1), (start + best + 1, stop)]
     return sorted(cuts)

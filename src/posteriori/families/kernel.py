@@ -1,8 +1,9 @@
 """Kernel density estimates."""
 
 from collections.abc import Iterator
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +14,13 @@ from posteriori.families.smooth import centre_and_scale, curve_of, filled, poole
 from posteriori.families.variance import settle
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, at_least, exp, load, spread, total
-from posteriori.runtime.records import Array, offsets_of
+from posteriori.runtime.records import Array
 from posteriori.summaries.sketch import Sketch
 
 _RULES = {"nrd0": 0.9, "nrd": 1.06}
 _REACH = np.array([4.0, 16.0, 64.0])  # how far past the data the density is tabulated, in bandwidths
+_CROWD = 1 / 8  # values within this many bandwidths of each other are summed as two
+_NEGLIGIBLE = 16  # a kernel this far below the nearest, in logs, is left out
 
 
 class KernelDensity(Family):
@@ -37,12 +40,10 @@ class KernelDensity(Family):
 
     def check(self) -> None:
         width: Any = self.bandwidth
-        sound = (
-            0 < float(width) < np.inf
-            if isinstance(width, Real)
-            else isinstance(width, str) and width in _RULES
+        is_rule, is_number = isinstance(width, str) and width in _RULES, isinstance(width, Real)
+        self._require(
+            "bandwidth", is_rule or (is_number and 0 < width < np.inf), "'nrd0', 'nrd' or a positive number"
         )
-        self._require("bandwidth", sound, "'nrd0', 'nrd' or a positive number")
         self._require_number("adjust", 1e-6)
 
     def _bandwidths(self, sketch: Sketch, classes: Classes) -> Array:
@@ -52,24 +53,17 @@ class KernelDensity(Family):
         quartile_scale = np.diff(quantiles(sketch, np.array([0.25, 0.75])))[..., 0] / 1.34
         deviation = _deviations(sketch.offsets, sketch.values, sketch.weights)
         scale = np.where(quartile_scale > 0, np.minimum(deviation, quartile_scale), deviation)
-        variance = settle(
-            scale**2, weight, centre_and_scale(pooled(sketch))[1][0] ** 2, classes, sketch.columns
-        )
+        overall_scale = centre_and_scale(pooled(sketch))[1][0]
+        variance = settle(scale**2, weight, overall_scale**2, classes, sketch.columns)
         return self.adjust * _RULES[self.bandwidth] * np.sqrt(variance) * weight.clip(1) ** -0.2
 
     def estimate(self, summary: Sketch, classes: Classes) -> Curve:
         def describe(part: Sketch) -> Any:
             widths = self._bandwidths(part, classes)
             widths = np.where(np.isfinite(widths), widths, 1.0)
-            # Each class gets its own list of values, so that the sums pass over none of weight 0.
-            labels, buckets = part.weights.nonzero()
-            runs = labels * len(part.columns) + np.searchsorted(part.offsets, buckets, "right") - 1
-            starts = offsets_of(np.bincount(runs, minlength=widths.size))
-            shares = part.weights[labels, buckets] / part.class_weights().ravel()[runs]
-            lists = starts, part.values[buckets], shares, widths
-            return (lambda columns, x: _log_densities(columns, x, *lists)), [
-                _knots(values, own) for (values, _), own in zip(part, widths.T, strict=True)
-            ]
+            kernels = _Kernels.of(part, widths)
+            knots = [_knots(values, own) for (values, _), own in zip(part, widths.T, strict=True)]
+            return partial(_log_densities, kernels), knots
 
         return curve_of(filled(summary, classes), describe, tolerance=1e-4)
 
@@ -77,6 +71,22 @@ class KernelDensity(Family):
         widths = self._bandwidths(filled(summary, classes), classes)
         for name, own in zip(summary.columns, widths.T[:, :, None], strict=True):
             yield Parameters(name, ("bandwidth",), np.where(np.isfinite(own), own, 0))
+
+
+class _Kernels(NamedTuple):
+    """The kernels of class ``c`` in column ``j`` are those from ``starts[c, j]`` up to ``starts[c, j + 1]``."""
+
+    starts: Array
+    centres: Array
+    shares: Array
+    widths: Array  # (classes, columns)
+
+    @classmethod
+    def of(cls, sketch: Sketch, widths: Array) -> "_Kernels":
+        centres, shares = np.empty((2, np.count_nonzero(sketch.weights)))
+        kernels = cls(np.empty((len(widths), len(sketch.offsets)), np.int64), centres, shares, widths)
+        _place(sketch.offsets, sketch.values, sketch.weights, sketch.class_weights(), kernels)
+        return kernels
 
 
 def _knots(values: Array, widths: Array) -> Array:
@@ -107,29 +117,57 @@ def _deviations(offsets: Array, values: Array, weights: Array) -> Array:
 
 
 @kernel
-def _log_densities(
-    columns: Array, x: Array, starts: Array, values: Array, shares: Array, widths: Array
-) -> Array:
-    """The exact sum over the kernels that are near enough to matter, relative to the nearest."""
+def _place(offsets: Array, values: Array, weights: Array, totals: Array, kernels: _Kernels) -> None:
+    """Stand two kernels in for each crowd of values, with the same weight, mean, variance and skewness."""
+    starts, centres, shares, widths = kernels
+    count = 0
+    for label in range(len(weights)):
+        starts[label, 0] = count
+        for column in range(len(offsets) - 1):
+            at, stop, width = offsets[column], offsets[column + 1], widths[label, column]
+            while at < stop:
+                if weights[label, at] == 0:
+                    at += 1
+                    continue
+                origin, weight, first, second, third = values[at], 0.0, 0.0, 0.0, 0.0
+                while at < stop and values[at] - origin <= _CROWD * width:
+                    own, gap = weights[label, at], (values[at] - origin) / width
+                    weight, first, second = weight + own, first + own * gap, second + own * gap * gap
+                    third, at = third + own * gap**3, at + 1
+                mean, share = first / weight, weight / totals[label, column]
+                variance = second / weight - mean**2
+                if variance > 1e-12:
+                    lean = (third / weight - 3 * mean * variance - mean**3) / (2 * variance)
+                    half = np.sqrt(variance + lean**2)
+                    centres[count] = origin + (mean + lean - half) * width
+                    shares[count] = share * (half + lean) / (2 * half)
+                    count += 1
+                    mean, share = mean + lean + half, share * (half - lean) / (2 * half)
+                centres[count], shares[count] = origin + mean * width, share
+                count += 1
+            starts[label, column + 1] = count
+
+
+@kernel
+def _log_densities(kernels: _Kernels, columns: Array, x: Array) -> Array:
+    """Sum the kernels that are near enough to matter, relative to the nearest, so that nothing underflows."""
+    starts, centres, shares, widths = kernels
     out = np.empty((len(x), len(widths)))
     for label in range(len(widths)):
         for point in range(len(x)):
-            run = label * widths.shape[1] + columns[point]
-            own, width = values[starts[run] : starts[run + 1]], widths[label, columns[point]]
-            above = min(np.searchsorted(own, x[point]), len(own) - 1)
-            nearest = above - (above > 0 and x[point] - own[above - 1] < own[above] - x[point])
-            distance = (x[point] - own[nearest]) / width
-            reach = width * np.sqrt(distance**2 + 2 * (16 - np.log(shares[starts[run] + nearest])))
-            low = min(np.searchsorted(own, x[point] - reach), nearest)
-            high = max(np.searchsorted(own, x[point] + reach), nearest + 1)
-            near, near_shares = (
-                own[low:high].reshape(1, -1),
-                shares[starts[run] + low : starts[run] + high].reshape(1, -1),
-            )
+            first, stop = starts[label, columns[point]], starts[label, columns[point] + 1]
+            value, width = x[point], widths[label, columns[point]]
+            above = min(first + np.searchsorted(centres[first:stop], value), stop - 1)
+            nearest = above - (above > first and value - centres[above - 1] < centres[above] - value)
+            distance = (value - centres[nearest]) / width
+            reach = width * np.sqrt(distance**2 + 2 * (_NEGLIGIBLE - np.log(shares[nearest])))
+            low = first + np.searchsorted(centres[first:nearest], value - reach)
+            high = nearest + 1 + np.searchsorted(centres[nearest + 1 : stop], value + reach)
+            near, near_shares = centres[low:high].reshape(1, -1), shares[low:high].reshape(1, -1)
             sums = spread(0.0)
             for at in range(0, high - low, WIDTH):
                 # The lanes past the end hold a share of 0, but must not hold an exponent that overflows.
-                gap = (load(near, 0, at) - spread(own[nearest])) * spread(1 / width)
+                gap = (load(near, 0, at) - spread(centres[nearest])) * spread(1 / width)
                 excess = at_least(gap * (spread(0.5) * gap - spread(distance)), spread(0.0))
                 sums = sums + load(near_shares, 0, at) * exp(spread(0.0) - excess)
             out[point, label] = np.log(total(sums) / (width * np.sqrt(2 * np.pi))) - distance**2 / 2

@@ -1,6 +1,7 @@
 """Orange's local regression of the class on one number, with a window that holds what it should."""
 
 from collections.abc import Iterator
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +14,7 @@ from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Family
 from posteriori.families.smooth import curve_of
 from posteriori.runtime.jit import kernel
+from posteriori.runtime.lanes import WIDTH, load, spread, store
 from posteriori.runtime.records import Array, offsets_of
 from posteriori.summaries.sketch import Sketch
 
@@ -40,11 +42,13 @@ class Loess(Family):
         """The grid, and the probability of each class at each of its points."""
         count = min(len(values), self.points)
         grid = np.floor(np.arange(count) * (len(values) - 1) / max(1, count - 1) + 0.5).astype(np.int64)
-        line = _local_lines(values, weights.T.copy(), grid, float(self.window))
+        totals = weights.sum(axis=0)
+        # Like Orange's, the window holds at least three rows, but of the lightest, so that the unit of weight is free.
+        wanted = max(3 * weights.min(initial=np.inf, where=weights > 0), self.window * totals.sum())
+        line = _local_lines(values, weights.T.copy(), totals, grid, wanted * (1 - 1e-12))
         # The ends are squashed so that no probability reaches 0 or 1.
-        squashed = np.select(
-            [line > 0.9, line < 0.1], [expit(np.log(9) * (10 * line - level)) for level in (8, 2)], line
-        )
+        ends = expit(np.log(9) * (10 * line - np.where(line > 0.5, 8, 2)))
+        squashed = np.where((line > 0.9) | (line < 0.1), ends, line)
         return values[grid], (squashed / squashed.sum(axis=1, keepdims=True)).T
 
     def estimate(self, summary: Sketch, classes: Classes) -> Curve:
@@ -53,18 +57,11 @@ class Loess(Family):
             grids, ratios = [], []
             for (values, weights), own in zip(part, empty.T, strict=True):
                 grid, probability = self._fit(values, weights)
+                ratio = probability / classes.shares.clip(1e-300)[:, None]
                 grids.append(grid)
-                ratios.append(
-                    lend_ratios(
-                        probability / classes.shares.clip(1e-300)[:, None], own[:, None], classes.shares
-                    ).T
-                )
-            starts, points, heights = (
-                offsets_of([len(grid) for grid in grids]),
-                np.concatenate(grids),
-                np.concatenate(ratios),
-            )
-            return (lambda columns, x: np.log(_interpolate(columns, x, starts, points, heights))), grids
+                ratios.append(lend_ratios(ratio, own[:, None], classes.shares).T)
+            starts = offsets_of([len(grid) for grid in grids])
+            return partial(_log_interpolated, starts, np.concatenate(grids), np.concatenate(ratios)), grids
 
         return curve_of(summary, describe, tolerance=2e-7, is_density=False)
 
@@ -74,49 +71,52 @@ class Loess(Family):
 
 
 @kernel
-def _local_lines(values: Array, weights: Array, grid: Array, window: float) -> Array:
+def _window(values: Array, totals: Array, centre: int, wanted: float) -> tuple[int, int]:
+    """The values nearest to one of them whose weight first reaches ``wanted``, as a start and a stop."""
+    low, high, held = centre, centre + 1, totals[centre]
+    while held < wanted and high - low < len(values):
+        if high == len(values) or (low and values[centre] - values[low - 1] <= values[high] - values[centre]):
+            low -= 1
+            held += totals[low]
+        else:
+            held += totals[high]
+            high += 1
+    return low, high
+
+
+@kernel
+def _local_lines(values: Array, weights: Array, totals: Array, grid: Array, wanted: float) -> Array:
     """For each grid point, the height of each class's line. ``weights`` is (values, classes)."""
-    lines, totals = np.zeros((len(grid), weights.shape[1])), np.zeros(len(values))
-    whole, lightest = 0.0, np.inf
-    for at in range(len(values)):
-        for label in range(weights.shape[1]):
-            totals[at] += weights[at, label]
-            lightest = min(lightest, weights[at, label]) if weights[at, label] else lightest
-        whole += totals[at]
-    wanted, closeness = max(3 * lightest, window * whole) * (1 - 1e-12), np.empty(len(values))
+    lines, leverage = np.empty((len(grid), weights.shape[1])), np.empty(len(values))
     for point, centre in enumerate(grid):
-        low, high, held, radius = centre, centre + 1, totals[centre], 0.0
-        while held < wanted and high - low < len(values):
-            if high == len(values) or (
-                low and values[centre] - values[low - 1] <= values[high] - values[centre]
-            ):
-                low -= 1
-                held, radius = held + totals[low], values[centre] - values[low]
-            else:
-                held, radius = held + totals[high], values[high] - values[centre]
-                high += 1
+        low, high = _window(values, totals, centre, wanted)
+        middle, inside = values[centre], range(np.uint64(low), np.uint64(high))
+        radius = max(middle - values[low], values[high - 1] - middle)
         scale, weight, first, second = 1 / radius if radius else 0.0, 0.0, 0.0, 0.0
-        for at in range(low, high):
-            u = (values[at] - values[centre]) * scale
-            closeness[at] = max(0.0, 1 - abs(u) ** 3) ** 3
-            own = closeness[at] * totals[at]
+        for at in inside:
+            u = (values[at] - middle) * scale
+            leverage[at] = max(0.0, 1 - abs(u) ** 3) ** 3
+            own = leverage[at] * totals[at]
             weight, first, second = weight + own, first + own * u, second + own * u * u
         mean, variance = first / weight, second / weight - (first / weight) ** 2
         tilt = mean / variance if variance > 1e-10 else 0.0
-        for at in range(low, high):
-            leverage = closeness[at] / weight * (1 - tilt * ((values[at] - values[centre]) * scale - mean))
-            for label in range(weights.shape[1]):
-                lines[point, label] += leverage * weights[at, label]
+        for at in inside:
+            leverage[at] *= 1 - tilt * ((values[at] - middle) * scale - mean)
+        for k in range(0, weights.shape[1], WIDTH):
+            sums = spread(0.0)
+            for at in inside:
+                sums = sums + spread(leverage[at]) * load(weights, at, k)
+            store(lines, point, k, sums * spread(1 / weight))
     return lines
 
 
 @kernel
-def _interpolate(columns: Array, x: Array, starts: Array, points: Array, heights: Array) -> Array:
+def _log_interpolated(starts: Array, points: Array, heights: Array, columns: Array, x: Array) -> Array:
     out = np.empty((len(x), heights.shape[1]))
     for row in range(len(x)):
         first, last = starts[columns[row]], starts[columns[row] + 1] - 1
         at = first + np.searchsorted(points[first + 1 : last], x[row])
         part = min(max((x[row] - points[at]) / (points[at + 1] - points[at]), 0.0), 1.0)
         for label in range(heights.shape[1]):
-            out[row, label] = (1 - part) * heights[at, label] + part * heights[at + 1, label]
+            out[row, label] = np.log((1 - part) * heights[at, label] + part * heights[at + 1, label])
     return out

@@ -63,7 +63,7 @@ class MultivariateGaussian(Family):
         self.pool = pool
 
     def check(self) -> None:
-        if self.shrinkage not in (None, "auto"):
+        if not (self.shrinkage is None or (isinstance(self.shrinkage, str) and self.shrinkage == "auto")):
             self._require_number("shrinkage", 0, 1)
         self._require_number("ddof")
         self._require_number("reg_param", 0, 1)
@@ -145,13 +145,13 @@ class MultivariateGaussian(Family):
                 variance[:] = np.maximum(variance, FLOOR * overall[used])
             else:  # one row in each class says nothing of the spread within them
                 variance[:] = overall[used]
-            factors, shrunk = zip(*map(_cholesky, matrices, support), strict=True)
-        if which := classes.labels[np.array(shrunk) & (classes.weight > 0)].tolist():
+            factors, shrunk = _factors(matrices, support)
+        if which := classes.labels[shrunk & (classes.weight > 0)].tolist():
             whose = "The covariance" if self.shared else f"The covariance of class {listing(which)}"
             classes.notes.append(
-                f"{whose} is singular, as with more columns than rows, so its correlations are shrunk toward 0."
+                f"{whose} is singular or nearly so, as with too few rows, so its correlations are shrunk toward 0."
             )
-        return QuadraticForm(summary.design, used, centre[used], offset[:, used], np.array(factors))
+        return QuadraticForm(summary.design, used, centre[used], offset[:, used], factors)
 
     def _useful(
         self, summary: Scatter, within: Array, offset: Array, overall: Array, classes: Classes
@@ -220,17 +220,27 @@ def _ledoit_wolf(summary: Scatter, variance: Array) -> tuple[Array, Array]:
     return amount[:, None], level[:, None] * np.where(own > 0, variance, 1)
 
 
-def _cholesky(covariance: Array, weight: float) -> tuple[Array, bool]:
-    """The factor of a covariance with a positive diagonal, and whether its correlations had to be shrunk."""
-    if not len(covariance):
-        return covariance, False
-    scale = np.sqrt(np.diag(covariance))
-    correlation = covariance / scale / scale[:, None]
-    factor, failed = linalg.lapack.dpotrf(correlation, lower=True)
-    if singular := bool(failed or factor.diagonal().min() ** 2 < _SINGULAR):
+def _factors(covariances: Array, weight: Array) -> tuple[Array, Array]:
+    """The Cholesky factors of covariances with positive diagonals, and which had their correlations shrunk.
+
+    If one has to be shrunk, so are all that have few rows. Left sharp, they would lose every new row to it.
+    """
+    width = covariances.shape[1]
+    scale = np.sqrt(np.einsum("cjj->cj", covariances))[:, :, None]
+    correlations = covariances / scale
+    correlations /= scale.swapaxes(1, 2)
+    factors, shrunk = np.zeros(correlations.shape), np.zeros(len(weight), bool)
+    for at, correlation in enumerate(correlations if width else ()):
+        factors[at], failed = linalg.lapack.dpotrf(correlation, lower=True)
+        shrunk[at] = failed or factors[at].diagonal().min() ** 2 < _SINGULAR
+    if shrunk.any():
+        shrunk |= weight < _ROWS_A_DIMENSION * width
+    for at in shrunk.nonzero()[0]:
         # The oracle approximating amount of Chen, Wiesel, Eldar and Hero (2010).
-        width, squares = len(scale), np.vdot(correlation, correlation)
-        correlation *= 1 - np.clip((squares + width**2) / ((weight + 1) * (squares - width)), 1e-6, 1)
+        correlation, squares = correlations[at], np.vdot(correlations[at], correlations[at])
+        amount = (squares + width**2) / ((weight[at] + 1) * max(squares - width, 1e-9))
+        correlation *= 1 - np.clip(amount, 1e-6, 1)
         np.fill_diagonal(correlation, 1)
-        factor = linalg.cholesky(correlation, lower=True, overwrite_a=True, check_finite=False)
-    return factor * scale[:, None], singular
+        factors[at] = linalg.cholesky(correlation.T, overwrite_a=True, check_finite=False).T
+    factors *= scale
+    return factors, shrunk

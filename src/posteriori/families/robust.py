@@ -47,9 +47,8 @@ class RobustGaussian(Family):
 
     def estimate(self, summary: Sketch, classes: Classes) -> Quadratic:
         sketch = filled(summary, classes)
-        mean, deviation, centre, scale = np.concatenate(
-            list(parallel_map(self._fit, in_parts(sketch))), axis=2
-        )
+        parts = list(parallel_map(self._fit, in_parts(sketch)))
+        mean, deviation, centre, scale = np.concatenate(parts, axis=2)
         centre, scale = centre[0], scale[0]
         variance = settle(deviation**2, sketch.class_weights(), scale**2, classes, sketch.columns)
         background = np.stack([centre, np.where(scale > 0, scale, 1)], axis=1) if self.outliers else None
@@ -79,9 +78,8 @@ def _refine(
             scale = sd[label, column] = _MAD_TO_SD * mad if mad > 0 else sd[label, column]
             if height != height or scale == 0:
                 continue
-            points = _ecdf(
-                values[own], weights[label][own], centre, scale, height, _GROUPS if dropped[column] else 0
-            )
+            groups = _GROUPS if dropped[column] else 0
+            points = _ecdf(values[own], weights[label][own], centre, scale, height, groups)
             if len(points) >= 3:  # a curve with two parameters passes through any two points
                 shift, stretch = _least_squares(points)
                 mean[label, column], sd[label, column] = centre + scale * shift, scale * stretch
@@ -151,11 +149,9 @@ def _least_squares(points: Array) -> tuple[float, float]:
         trial = shift + fraction * by_shift, stretch + fraction * by_stretch
         outcome = _misfit(points, trial[0], trial[1])
         if trial[1] > 0 and outcome[0] <= squares:
-            (shift, stretch), (squares, by_shift, by_stretch), fraction = (
-                trial,
-                outcome,
-                min(1.0, 2 * fraction),
-            )
+            shift, stretch = trial
+            squares, by_shift, by_stretch = outcome
+            fraction = min(1.0, 2 * fraction)
         else:
             fraction /= 2
     return shift, stretch

@@ -14,6 +14,8 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import parallel_map, shares
 from posteriori.summaries.sketch import Sketch
 
+_PART_CELLS = 2**19
+_CURVE_CELLS = 2000  # roughly what tabulating a column takes, beside its sketch
 _TAILS = np.array([0.25, 0.1, 0.01, 0.0])
 _TAIL_WIDTHS = np.array([1.349, *(-2 * ndtri(_TAILS[1:3])), 6.0])  # of a standard normal
 
@@ -45,13 +47,12 @@ def centre_and_scale(sketch: Sketch) -> tuple[Array, Array]:
 
 def in_parts(sketch: Sketch) -> list[Sketch]:
     """The columns in groups, for threads to share and to bound what each group needs."""
-    size = max(1, 2**19 * len(sketch.columns) // max(1, sketch.weights.size + 2000 * len(sketch.columns)))
-    runs = shares(len(sketch.columns), max(1, size // 16))
-    return [
-        sketch.part(slice(at, min(at + size, run.stop)))
-        for run in runs
-        for at in range(run.start, run.stop, size)
-    ]
+    cells_a_column = sketch.weights.size // max(1, len(sketch.columns)) + _CURVE_CELLS
+    size = max(1, _PART_CELLS // cells_a_column)
+    parts = []
+    for run in shares(len(sketch.columns), max(1, size // 16)):
+        parts += [slice(at, min(at + size, run.stop)) for at in range(run.start, run.stop, size)]
+    return list(map(sketch.part, parts))
 
 
 def curve_of(
@@ -69,9 +70,8 @@ def curve_of(
     def tabulate_part(part: Sketch) -> tuple[Array, ...]:
         function, knots = describe(part)
         varies = np.diff(part.offsets) > 1
-        return tabulate(
-            function, [own if kept else own[:0] for own, kept in zip(knots, varies, strict=True)], tolerance
-        )
+        knots = [own if kept else own[:0] for own, kept in zip(knots, varies, strict=True)]
+        return tabulate(function, knots, tolerance)
 
     typical = quantiles(pooled(sketch), (np.arange(32) + 0.5) / 32)[0].T.copy()
     return assemble(sketch.columns, list(parallel_map(tabulate_part, in_parts(sketch))), typical, is_density)

@@ -16,9 +16,8 @@ def sketch_scores(rows: Labelled, scorer: Scorer) -> Sketch:
         return Sketch.empty(range(1), 2)
     log_odds = np.diff(scorer.log_proba(rows.table), axis=1).clip(-700, 700).round(10)
     positions = unite_classes(scorer.classes, rows.classes)[2].astype(np.int32)
-    return Sketch.of(
-        rows._replace(table=Matrix(log_odds), classes=scorer.classes, labels=positions[rows.labels]), range(1)
-    )
+    scored = rows._replace(table=Matrix(log_odds), classes=scorer.classes, labels=positions[rows.labels])
+    return Sketch.of(scored, range(1))
 
 
 def most_accurate(scores: Sketch) -> float:
@@ -28,6 +27,8 @@ def most_accurate(scores: Sketch) -> float:
         return 0.5
     cuts = np.concatenate([[0], (probability[:-1] + probability[1:]) / 2, [np.nextafter(1, 2)]])
     gain = np.concatenate([[0], np.cumsum(scores.weights[0] - scores.weights[1])])
+    below = np.concatenate([[-1], probability])
+    gain[cuts <= below] = -np.inf  # distinct log odds may round to one probability, which no cut can part
     best = np.flatnonzero(gain >= gain.max() - 1e-12 * scores.weights.sum())
-    below_half = best[np.concatenate([[0], probability])[best] < 0.5]
+    below_half = best[below[best] < 0.5]
     return float(cuts[below_half[-1] if len(below_half) else best[0]])
