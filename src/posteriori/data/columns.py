@@ -1,6 +1,8 @@
 """Reading one column, which is a NumPy array or an Arrow array, as numbers, categories or strings."""
 
 import datetime
+import re
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -18,7 +20,7 @@ Column = Any
 SECONDS_A_DAY = 86_400
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _FEW = 16
-_MANY = 200  # rows from which our own kernels are quicker than a library call
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _ARROW_STRINGS = (pa.large_string(), pa.string(), pa.string_view())
 _DTYPE_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE, "m": Kind.DATE, "U": Kind.STRING, "S": Kind.STRING}
 _OBJECT_KINDS = {
@@ -115,12 +117,18 @@ def numbers_of(column: Column) -> Array:
     if column.dtype.kind in "fiub":
         return column
     if column.dtype.kind in "Mm":
-        since = column - np.datetime64("1970-01-01") if column.dtype.kind == "M" else column
-        return since / np.timedelta64(1, "D")
+        return _days(column)
     try:
         return column.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         return np.array([_cell_number(row, value) for row, value in enumerate(column.tolist())], np.float64)
+
+
+def _days(times: Array) -> Array:
+    # Months have no fixed length, and a day in the finest units overflows.
+    unit, kind = np.datetime_data(times.dtype)[0], times.dtype.kind
+    unit = "s" if unit in ("Y", "M", "generic") else "ns" if unit in ("ps", "fs", "as") else unit
+    return times.astype(f"{kind}8[{unit}]", copy=False).view(f"m8[{unit}]") / np.timedelta64(1, "D")
 
 
 def _arrow_numbers(column: Column) -> Array:
@@ -135,19 +143,33 @@ def _arrow_numbers(column: Column) -> Array:
         column = column.cast(pa.timestamp("ms")) if pa.types.is_date(arrow) else column
         ticks = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
         return _arrow_numbers(ticks) / _TICKS_A_SECOND[column.type.unit] / SECONDS_A_DAY
+    if kind is Kind.STRING and (dates := _parsed_dates(column)) is not None:
+        return _arrow_numbers(dates)
     if kind in (Kind.STRING, Kind.OTHER):
         return numbers_of(column.to_numpy(zero_copy_only=False))
     return _arrow_numbers(column.cast(pa.float64()))
 
 
+def _parsed_dates(strings: Column) -> Column | None:
+    """The strings as times, if all are ISO dates."""
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            return _takeable(strings).cast(pa.timestamp("us", zone))
+    return None
+
+
 def _cell_number(row: int, value: Any) -> float:
     if _is_missing(value):
         return np.nan
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds() / SECONDS_A_DAY
+    if isinstance(value, datetime.date | datetime.time):
         return float(_arrow_numbers(pa.array([value]))[0])
     if isinstance(value, np.datetime64 | np.timedelta64):
         return float(numbers_of(np.array([value]))[0])
     try:
+        if isinstance(value, str) and _ISO_DATE.match(value):
+            return _cell_number(row, datetime.datetime.fromisoformat(value))
         return float(value)
     except (TypeError, ValueError, OverflowError):
         raise UnreadableCell(row, value) from None
@@ -203,7 +225,7 @@ def flat_strings(column: Column) -> pa.Array:
 
 def factorize(column: Column) -> tuple[Array, Array]:
     """Codes into an array of values, with -1 for blanks. Some of the values may not occur."""
-    if holds_arrow_strings(column) and len(column) > _MANY:
+    if holds_arrow_strings(column):
         strings = flat_strings(column)
         codes, first_rows = numbered(string_prints(strings))
         return codes, strings.take(first_rows).to_numpy(zero_copy_only=False)
@@ -275,9 +297,11 @@ def plain(value: Any) -> Any:
     """A category as a value that JSON can hold, or None for a blank."""
     if type(value) is str:
         return value or None
+    if type(value) in (int, float, bool):
+        return value if value == value else None
     if pd.isna(value) is True:
         return None
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | Decimal):
         return _cell_number(0, value)
     value = value.item() if isinstance(value, np.generic) else value
-    return value if type(value) in (bool, int, float, str) else str(value)
+    return value if type(value) in (bool, int, float) else str(value) or None

@@ -8,32 +8,48 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.records import Array
 
 BLANK_PRINT = np.uint64(0)  # of a null, an empty string and NaN
-_ALL_VALID = np.zeros(0, np.uint8)
-_ALL_VALID.flags.writeable = False
-_FEWEST_SLOTS = 512  # a nearly empty table seldom needs a second look, which is a mispredicted branch
-_SPARE = 4  # slots for each entry, at least
+_PADDING = 16  # strings are read sixteen bytes at a time, whatever their length
+_KEEP = np.array([256**length - 1 for length in range(9)], np.uint64)  # masks for the first 0 to 8 bytes
+# Odd numbers without a pattern. The first two hold a byte that UTF-8 never has, so no text can cancel them.
+_SALTS = tuple(map(np.uint64, (0xFF3779B97F4A7C15, 0xFE58476D1CE4E5B9, 0xD6E8FEB86659FD93)))
 
 
 def string_prints(strings: pa.Array) -> Array:
     """The fingerprints of a ``string`` or ``large_string`` array."""
-    validity, offset_buffer, text = strings.buffers()
+    if not len(strings):
+        return np.empty(0, np.uint64)
+    validity, offset_buffer, text_buffer = strings.buffers()
     stored = np.dtype(np.int64 if pa.types.is_large_string(strings.type) else np.int32)
     offsets = np.frombuffer(offset_buffer, stored, len(strings) + 1, stored.itemsize * strings.offset)
-    if text is None or text.size < 8:
-        text = bytes(text or b"").ljust(8)
-    eights = np.ndarray(len(text) - 7, np.uint64, text, strides=(1,))  # item i is text[i : i + 8]
-    valid = np.frombuffer(validity, np.uint8) if strings.null_count else _ALL_VALID
-    arrays = eights, offsets.astype(np.int64, copy=False), valid
-    for array in arrays:
-        array.flags.writeable = False  # one compiled version serves every buffer
+    offsets, text = offsets.astype(np.int64, copy=False), memoryview(text_buffer or b"")
     prints = np.empty(len(strings), np.uint64)
-    _print_strings(*arrays, strings.offset, prints)
+    # The last few strings lie too near the end of the buffer, and are read from a padded copy.
+    if safe := int(offsets[1:].searchsorted(len(text) - _PADDING)):
+        _print_text(text, offsets[: safe + 1], prints)
+    if safe < len(strings):
+        rest = text[offsets[safe] : offsets[-1]].tobytes() + bytes(_PADDING)
+        _print_text(rest, offsets[safe:] - offsets[safe], prints[safe:])
+    if strings.null_count:
+        skipped, first = divmod(strings.offset, 8)
+        bits = np.unpackbits(
+            np.frombuffer(validity, np.uint8)[skipped:], count=first + len(prints), bitorder="little"
+        )
+        prints *= bits[first:]
     return prints
+
+
+def _print_text(text: Any, offsets: Array, prints: Array) -> None:
+    eights = np.ndarray(len(text) - 7, np.uint64, text, strides=(1,))  # item i is text[i : i + 8]
+    eights.flags.writeable = offsets.flags.writeable = False  # one compiled version serves every buffer
+    _print_strings(eights, offsets, prints)
 
 
 def number_prints(numbers: Array) -> Array:
@@ -45,8 +61,8 @@ def number_prints(numbers: Array) -> Array:
         whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2.0**63)
         keys = np.where(whole, np.where(whole, numbers, 0).astype(np.int64), numbers.view(np.int64))
         blank = np.isnan(numbers)
-    prints = keys.view(np.uint64)
-    _print_numbers(prints)
+    prints = (keys.view(np.uint64) ^ _SALTS[0]) * _SALTS[2]
+    prints ^= prints >> np.uint64(32)  # each step is one to one
     if blank is not None:
         prints[blank] = BLANK_PRINT
     return prints
@@ -55,20 +71,24 @@ def number_prints(numbers: Array) -> Array:
 def numbered(prints: Array) -> tuple[Array, Array]:
     """Codes from 0 in the order of first sight, with -1 for blanks, and the row where each is first seen."""
     codes, first_rows = np.empty(len(prints), np.int32), np.empty(len(prints), np.int64)
-    table, done, count = PrintTable(np.array([BLANK_PRINT]), np.array([-1])), 0, 0
+    table, done, count = PrintTable(np.array([BLANK_PRINT]), np.array([-1]), min(len(prints), 256)), 0, 0
     while True:
         done, count = _number(prints, done, count, table.slots, codes, first_rows)
         if done == len(prints):
             return codes, first_rows[:count]
         seen = np.append(prints[first_rows[:count]], BLANK_PRINT)
-        table = PrintTable(seen, np.append(np.arange(count), -1), room=8 * count)
+        table = PrintTable(
+            seen, np.append(np.arange(count), -1), room=min(16 * count, count + len(prints) - done)
+        )
 
 
 class PrintTable:
     """A hash table from fingerprints to whole numbers. Of two equal fingerprints, the later counts."""
 
     def __init__(self, prints: Array, numbers: Array, room: int = 0) -> None:
-        size = max(_FEWEST_SLOTS, 1 << (_SPARE * max(room, len(prints))).bit_length())
+        # A nearly empty table seldom needs a second look, which is a mispredicted branch. A large one must be lean.
+        room = max(room, len(prints))
+        size = 1 << max(min(16 * room, 2**13), 2 * room).bit_length()
         self.slots = np.zeros((size, 2), np.int64)  # a fingerprint, then its number plus 2; 0 if free
         _insert(prints, numbers.astype(np.int64), self.slots)
 
@@ -77,39 +97,31 @@ class PrintTable:
         _look_up(prints, self.slots, absent, found, column)
 
 
-@inlined
-def _mix(state: Any) -> Any:
-    """A one-to-one scramble that keeps 0."""
-    state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ state >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
-    return state ^ state >> np.uint64(32)
+@intrinsic
+def _folded_product(_: Any, left: Any, right: Any) -> Any:
+    """The upper half of the 128-bit product, xor the lower half."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide, narrow = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), narrow)
+
+    return types.uint64(types.uint64, types.uint64), build
 
 
 @kernel
-def _print_numbers(keys: Array) -> None:
-    for row in range(len(keys)):
-        keys[row] = _mix(
-            keys[row] ^ np.uint64(0x7FF8A5A5A5A5A5A5)
-        )  # a NaN, so that the number 0 is not blank
-
-
-@kernel
-def _print_strings(eights: Array, offsets: Array, valid: Array, first_bit: int, prints: Array) -> None:
-    for row in range(len(prints)):
-        start, length, bit = offsets[row], offsets[row + 1] - offsets[row], first_bit + row
-        if len(valid):
-            length *= valid[np.uint64(bit >> 3)] >> (bit & 7) & 1
-        # The last eight bytes, or all if there are fewer. Nothing is read outside the buffer.
-        kept = min(length, 8)
-        at = max(start + length - 8, 0)
-        tail = eights[np.uint64(at)] << np.uint64(8 * (at + 8 - start - length) & 63)
-        tail = tail >> np.uint64(64 - 8 * kept & 63) & -np.uint64(kept > 0)
-        # The first eight too, if there are more. That covers most categories without a branch on the length.
-        head = eights[np.uint64(min(start, len(eights) - 1))] & -np.uint64(length > 8)
-        state = _mix(head + np.uint64(length) * np.uint64(0xD6E8FEB86659FD93))
-        for middle in range(start + 8, start + length - 8, 8):
-            state = _mix(state ^ eights[np.uint64(middle)])
-        prints[row] = _mix(state ^ tail)
+def _print_strings(eights: Array, offsets: Array, prints: Array) -> None:
+    eight, sixteen = np.uint64(8), np.uint64(16)
+    for row in range(len(offsets) - 1):
+        at, stop = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
+        state = (stop - at) * _SALTS[2]
+        while stop - at > sixteen:
+            state = _folded_product(eights[at] ^ _SALTS[0], eights[at + eight] ^ _SALTS[1] ^ state)
+            at += sixteen
+        kept = min(stop - at, eight)
+        first, second = eights[at] & _KEEP[kept], eights[at + eight] & _KEEP[stop - at - kept]
+        state = _folded_product(first ^ _SALTS[0], second ^ _SALTS[1] ^ state)
+        prints[row] = _folded_product(state, _SALTS[2]) & -np.uint64(kept > 0)
 
 
 @inlined
@@ -144,7 +156,7 @@ def _number(
     for row in range(np.uint64(done), np.uint64(len(prints))):
         slot = _slot(slots, prints[row])
         if not slots[slot, 1]:
-            if _SPARE * count > len(slots):
+            if 2 * count >= len(slots):
                 return np.int64(row), count
             slots[slot, 0], slots[slot, 1], first_rows[count] = prints[row], count + 2, row
             count += 1

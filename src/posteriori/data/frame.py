@@ -15,8 +15,6 @@ from posteriori.data.table import TILE_CELLS, Table
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Name, Names
 
-_WIDE = 64
-
 
 class Frame(Table):
     """Columns that are fetched when first needed, so that unused ones cost nothing."""
@@ -73,29 +71,26 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
 
 
 def from_pandas(frame: pd.DataFrame) -> Table:
-    names = distinct(frame.columns.tolist())
-    dtypes = frame.dtypes.to_numpy()
-    if len(set(dtypes)) == 1 and _is_plain_number(dtypes[0]) and _is_cheap_as_matrix(frame):
-        return Matrix(frame.to_numpy(), names)
-    ready: dict[int, cells.Column] = {}
-    if len(names) > _WIDE:
-        # pandas takes long to hand out each column, so those of a wide frame are taken by type.
-        for dtype in filter(_is_plain_number, set(dtypes)):
-            at = [position for position, own in enumerate(dtypes) if own == dtype]
-            if frame.size <= 16 * TILE_CELLS and len(at) > _WIDE:
-                ready.update(zip(at, frame.iloc[:, at].to_numpy().T, strict=True))
-    return Frame(
-        names, len(frame), lambda at: ready[at] if at in ready else cells.as_column(frame[names[at]])
-    )
+    names = frame.columns.tolist()
+    if _is_cheap_as_matrix(frame):
+        return Matrix(frame.to_numpy(), distinct(names))
+    return Frame(names, len(frame), lambda at: cells.as_column(_stored(frame, at)))
 
 
-def _is_plain_number(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+def _stored(frame: pd.DataFrame, at: int) -> Any:
+    """A column's own array. The public ways to it build a Series, which takes ten times as long."""
+    values = frame._get_column_array(at)
+    is_plain_time = isinstance(values.dtype, np.dtype) and values.dtype.kind in "Mm"
+    return np.asarray(values) if is_plain_time else values
 
 
 def _is_cheap_as_matrix(frame: pd.DataFrame) -> bool:
-    """Whether the frame is small, or is already one array underneath."""
-    return bool(
-        frame.size <= TILE_CELLS
-        or np.may_share_memory(frame.iloc[:2].to_numpy(), frame.iloc[:2, 0].to_numpy())
-    )
+    """Whether the frame holds numbers of one type, and is either small or already one array underneath."""
+    if not frame.size:
+        return False
+    first, last = _stored(frame, 0), _stored(frame, frame.shape[1] - 1)
+    if not all(map(cells.holds_plain_numbers, (first, last))) or len(set(frame.dtypes.tolist())) > 1:
+        return False
+    if frame.size <= TILE_CELLS:
+        return True
+    return first.base is last.base is not None and np.may_share_memory(frame.iloc[:2].to_numpy(), first)

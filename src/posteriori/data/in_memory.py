@@ -17,6 +17,7 @@ from posteriori.data.table import Table
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 
+_CELLS = {str, float, int}
 _COLLECTIONS = (list, tuple, np.ndarray, pd.Series, pa.Array, pa.ChunkedArray)
 
 
@@ -26,15 +27,17 @@ def library_of(value: Any) -> str:
 
 
 def as_table(data: Any) -> Table:
+    if type(data) is dict:
+        return _from_mapping(data)
+    if type(data) is list and len(data) == 1 and type(data[0]) is str:
+        return _from_document(data)
     if isinstance(data, np.ndarray):
-        return _from_array(np.asarray(data) if not np.ma.isMaskedArray(data) else _unmasked(data))
+        return _from_array(_unmasked(data) if isinstance(data, np.ma.MaskedArray) else np.asarray(data))
     if sparse.issparse(data):  # before mappings, since one sparse format is a dict
         _refuse_complex(data.dtype)
         return SparseMatrix(data)
     if isinstance(data, Mapping):
-        if data and all(isinstance(values, _COLLECTIONS) for values in data.values()):
-            return from_columns(data)
-        return Matrix(np.fromiter(data.values(), object, len(data)).reshape(1, -1), tuple(data))
+        return _from_mapping(data)
     if isinstance(data, pd.DataFrame):
         return from_pandas(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -67,6 +70,21 @@ def arrow_table(source: Source, request: Request) -> pa.Table:
     return (
         pa.concat_tables(parts, promote_options="permissive") if parts else pa.table([[]] * len(names), names)
     )
+
+
+def _from_mapping(data: Mapping[Any, Any]) -> Table:
+    """Columns by name, or the cells of one row."""
+    for values in data.values():
+        if type(values) in _CELLS or not isinstance(values, _COLLECTIONS):
+            return Matrix(np.fromiter(data.values(), object, len(data))[None], tuple(data))
+    return from_columns(data)
+
+
+def _from_document(texts: list[str]) -> Table:
+    """One text, for which a frame would take longer to set up than to score."""
+    row = Matrix(np.array([texts], object), ("text",))
+    row.named, row.is_documents = False, True
+    return row
 
 
 def _unmasked(values: Any) -> Any:

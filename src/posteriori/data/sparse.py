@@ -117,6 +117,9 @@ class SparseMatrix(Table):
     def column(self, name: Name) -> Array:
         return self.gather([name])[:, 0]
 
+    def row_categories(self, columns: Names) -> list[Any]:
+        return Matrix(self.gather(columns), columns).row_categories(columns)
+
     def categories(self, columns: Names, room: int) -> Iterator[Coded]:
         width = max(1, 4 * TILE_CELLS // self.row_count)
         for left in range(0, len(columns), width):

@@ -149,9 +149,10 @@ class Table(Source):
                 self.check_numbers([name])
             yield Coded(codes.astype(np.int32, copy=False)[:, None], [levels])
 
-    def only_row(self, columns: Names) -> list[Any] | None:
-        """The categories of a table that is one row of Python objects, which is not worth coding."""
-        return None
+    def row_categories(self, columns: Names) -> list[Any]:
+        """The categories of a table that has one row, with None for a blank."""
+        coded = (cells.categories_of(self.column(name)) for name in columns)
+        return [None if codes[0] < 0 else levels[codes[0]] for codes, levels in coded]
 
     def check_numbers(self, columns: Names, *, counts: bool = False, weights: Array | None = None) -> None:
         """Raise for the first cell that is infinite or, among counts, negative.

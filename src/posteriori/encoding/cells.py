@@ -7,8 +7,9 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
+from posteriori.data.matrix import Matrix
 from posteriori.data.table import LARGEST, Table
-from posteriori.encoding.finders import BLANK, FIRST, UNSEEN, CodeFinder, ColumnFinder
+from posteriori.encoding.finders import BLANK, FIRST, UNSEEN, ColumnFinder, RunFinder, united_levels
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of, union
@@ -87,8 +88,7 @@ class Levels(Cells):
             if isinstance(theirs, range) and isinstance(levels[term], range):
                 levels[term] = max(levels[term], theirs, key=len)
             elif theirs != levels[term]:
-                united, rearranged[at] = union(levels[term], theirs)
-                levels[term] = list(united)
+                levels[term], rearranged[at] = united_levels(levels[term], theirs)
         cells = Levels(columns, levels)
         places = _moved(other, cells.offsets[terms])
         for at, own in rearranged.items():
@@ -96,19 +96,24 @@ class Levels(Cells):
         return cells, _moved(self, cells.offsets[: len(self.columns)]), places
 
     @cached_property
-    def _finders(self) -> list[ColumnFinder]:
+    def finders(self) -> list[ColumnFinder]:
         return [ColumnFinder(levels) for levels in self.levels]
 
     @cached_property
-    def _code_finder(self) -> CodeFinder | None:
-        return CodeFinder.of(self.levels)
+    def _run_finder(self) -> RunFinder | None:
+        return RunFinder.of(self.levels)
 
     def codes(self, table: Table) -> Array:
         cells, finite = np.empty((len(table), len(self.columns)), np.int32), True
-        if (row := table.only_row(self.columns)) is not None:
-            cells[0] = [finder.by_value[value] for finder, value in zip(self._finders, row, strict=True)]
+        if table.row_count == 1 and not table.is_numeric and isinstance(table, Matrix):
+            row = table.row_categories(self.columns)
+            if np.inf in row or -np.inf in row:
+                table.check_numbers(
+                    [name for name, own in zip(self.columns, row, strict=True) if own in (np.inf, -np.inf)]
+                )
+            cells[0] = [finder.by_value[value] for finder, value in zip(self.finders, row, strict=True)]
         elif not table.is_numeric:
-            for term, (name, finder) in enumerate(zip(self.columns, self._finders, strict=True)):
+            for term, (name, finder) in enumerate(zip(self.columns, self.finders, strict=True)):
                 if not finder.find(table.column(name), cells, term):
                     table.check_numbers([name])
         else:
@@ -119,11 +124,9 @@ class Levels(Cells):
         return cells
 
     def _find_numbers(self, values: Array, cells: Array, left: int) -> bool:
-        if self._code_finder is not None:
-            return self._code_finder.find(values, cells, left, left)
-        return all(
-            self._finders[term].find(column, cells, term) for term, column in enumerate(values.T, left)
-        )
+        if self._run_finder is not None:
+            return self._run_finder.find(values, cells, left, left)
+        return all(self.finders[term].find(column, cells, term) for term, column in enumerate(values.T, left))
 
 
 def _moved(cells: Cells, starts: Array) -> Array:

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from posteriori.data import columns as cells
-from posteriori.data.fingerprints import BLANK_PRINT, PrintTable, number_prints, string_prints
-from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import prefetch
-from posteriori.runtime.records import Array, offsets_of
+from posteriori.data.fingerprints import BLANK_PRINT, PrintTable, number_prints, numbered, string_prints
+from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.records import Array, union
 
 UNSEEN, BLANK, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
-_FEW_ROWS = 200  # for fewer, a look at each distinct value is quicker than building a table
+_FEW_ROWS = 200  # for fewer, a look at each value is quicker than building a table
 
 
 class Finder(dict[Any, int]):
@@ -24,7 +23,7 @@ class Finder(dict[Any, int]):
         self[None] = BLANK
 
     def __missing__(self, value: Any) -> int:
-        return UNSEEN if (twin := _twin(value)) is None else self.get(twin, UNSEEN)
+        return UNSEEN if (twin := twin_of(value)) is None else self.get(twin, UNSEEN)
 
 
 class ColumnFinder:
@@ -53,8 +52,8 @@ class ColumnFinder:
         return _table(prints, own)
 
     @cached_property
-    def _by_code(self) -> "CodeFinder | None":
-        return CodeFinder.of([self.levels])
+    def _by_run(self) -> "RunFinder | None":
+        return RunFinder.of([self.levels])
 
     def find(self, column: cells.Column, found: Array, term: int) -> bool:
         """Write the cells down ``found[:, term]``. Returns False if the column holds infinity."""
@@ -63,10 +62,13 @@ class ColumnFinder:
                 self._by_string.look_up(string_prints(cells.flat_strings(column)), UNSEEN, found, term)
                 return True
             if cells.holds_plain_numbers(column):
-                if self._by_code is not None:
-                    return self._by_code.find(np.ascontiguousarray(column)[:, None], found, term, 0)
+                if self._by_run is not None:
+                    return self._by_run.find(np.ascontiguousarray(column)[:, None], found, term, 0)
                 self._by_number.look_up(number_prints(column), UNSEEN, found, term)
                 return not np.isinf(column).any()
+        elif cells.holds_arrow_strings(column):
+            found[:, term] = [self.by_value[value or None] for value in column.to_pylist()]
+            return True
         codes, values = cells.categories_of(column)
         found[:, term] = np.array([*map(self.by_value.__getitem__, values), BLANK], np.int32)[codes]
         return not cells.holds_infinity(values)
@@ -82,14 +84,14 @@ def _with_twins(levels: Sequence[Any], sort: type) -> tuple[Sequence[Any], list[
     if all((kind is str) == wants_strings for kind in set(map(type, levels))):
         return levels, list(cell_numbers)
     pairs = list(zip(levels, cell_numbers, strict=True))
-    twins = [(_twin(level), cell) for level, cell in pairs if isinstance(level, str) != wants_strings]
+    twins = [(twin_of(level), cell) for level, cell in pairs if isinstance(level, str) != wants_strings]
     known = [
         pair for pair in twins + pairs if pair[0] is not None and isinstance(pair[0], str) == wants_strings
     ]
     return [level for level, _ in known], [cell for _, cell in known]
 
 
-def _twin(value: Any) -> Any:
+def twin_of(value: Any) -> Any:
     """The plain spelling of a number, or the number that a string plainly spells. None if there is no such thing."""
     try:
         spelling = f"{float(value):.15g}"
@@ -100,49 +102,61 @@ def _twin(value: Any) -> Any:
     return spelling if float(spelling) == value else None
 
 
-class CodeFinder:
-    """The cells of columns whose levels are all small whole numbers, which is what encoders produce."""
+class RunFinder(NamedTuple):
+    """The cells of columns whose levels are consecutive whole numbers, which is what encoders produce."""
 
-    def __init__(self, tables: list[Array]) -> None:
-        self.offsets = offsets_of([len(table) for table in tables])
-        self.cells = np.concatenate(tables, dtype=np.int32)
+    lowest: Array
+    counts: Array
 
     @classmethod
-    def of(cls, levels: Sequence[Sequence[Any]]) -> "CodeFinder | None":
-        tables = []
-        for own in levels:
-            codes = np.arange(len(own)) if own == range(len(own)) else _as_codes(own)
-            if codes is None:
-                return None
-            # The cell of each code, then of anything else.
-            tables.append(table := np.full(codes.max(initial=-1) + 2, UNSEEN, np.int32))
-            table[codes] = np.arange(FIRST, FIRST + len(codes))
-        return cls(tables)
+    def of(cls, levels: Sequence[Sequence[Any]]) -> "RunFinder | None":
+        lowest = [own[0] if own else 0 for own in levels]
+        if not all(map(_is_run, levels, lowest)):
+            return None
+        return cls(np.array(lowest, np.int64), np.array(list(map(len, levels)), np.int64))
 
     def find(self, values: Array, found: Array, left: int, first: int) -> bool:
         """Write the cells of its columns from ``first`` on to ``found[:, left:]``. Returns False for infinity."""
-        return _find_codes(values, self.offsets[first:], self.cells, found, left)
+        return _find_in_runs(values, self.lowest[first:], self.counts[first:], found, left)
 
 
-def _as_codes(levels: Sequence[Any]) -> Array | None:
-    if not set(map(type, levels)) <= {int, float, bool}:
-        return None
-    numbers = np.array(levels, np.float64)
-    is_code = (numbers >= 0) & (numbers < 256 + 16 * len(numbers)) & (numbers == np.floor(numbers))
-    return numbers.astype(np.int64) if is_code.all() else None
+def _is_run(levels: Sequence[Any], lowest: Any) -> bool:
+    if isinstance(levels, range):
+        return True
+    is_code = type(lowest) in (int, float) and abs(lowest) < 2**31
+    return is_code and list(levels) == list(range(int(lowest), int(lowest) + len(levels)))
+
+
+@inlined
+def _cell_in_run(value: Any, lowest: int, count: int) -> int:
+    code = np.int64(value if abs(value) < 2**40 else 2**40)
+    is_level = (code == value) & (np.uint64(code - lowest) < np.uint64(count))
+    return FIRST + code - lowest if is_level else UNSEEN if value == value else BLANK
 
 
 @kernel
-def _find_codes(values: Array, offsets: Array, cells: Array, found: Array, left: int) -> bool:
+def _find_in_runs(values: Array, lowest: Array, counts: Array, found: Array, left: int) -> bool:
     finite = True
-    for top in range(0, len(values), 128):
+    if values.shape[1] == 1:  # an inner loop of one step would take most of the time
+        for row in range(len(values)):
+            found[row, np.uint64(left)] = _cell_in_run(values[row, 0], lowest[0], counts[0])
+            finite &= abs(values[row, 0]) != np.inf
+        return finite
+    for row in range(len(values)):
         for column in range(values.shape[1]):
-            first, count = np.uint64(offsets[column]), np.uint64(offsets[column + 1] - offsets[column] - 1)
-            for row in range(np.uint64(top), np.uint64(min(top + 128, len(values)))):
-                prefetch(values, row + np.uint64(128), column)
-                value = values[row, column]
-                code = np.int64(value if abs(value) < 2**31 else -1)
-                cell = cells[first + min(np.uint64(code if code == value else -1), count)]
-                found[row, np.uint64(left + column)] = cell if value == value else BLANK
-                finite &= abs(value) != np.inf
+            found[row, np.uint64(left + column)] = _cell_in_run(
+                values[row, column], lowest[column], counts[column]
+            )
+            finite &= abs(values[row, column]) != np.inf
     return finite
+
+
+def united_levels(first: Sequence[Any], second: Sequence[Any]) -> tuple[list[Any], Array]:
+    """As ``union``, which is slow for very many strings."""
+    both = [*first, *second]
+    if len(second) < 1000 or set(map(type, both)) != {str}:
+        levels, places = union(first, second)
+        return list(levels), places
+    strings = np.array(both, object)
+    codes, first_rows = numbered(string_prints(cells.strings_of(strings)))
+    return strings[first_rows].tolist(), codes[len(first) :]

@@ -12,25 +12,35 @@ from posteriori.data.examples import Examples
 from posteriori.data.labels import Labelled
 from posteriori.data.source import Request
 from posteriori.runtime.errors import ParameterError
-from posteriori.runtime.records import Array
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.records import Array, offsets_of
 
 
 @dataclass(frozen=True)
 class Stratified:
-    """Deals each batch's rows out like cards, shuffled and then sorted by class."""
+    """Shares the folds out evenly among the classes of each batch, and at random among the rows of a class."""
 
     count: int
     seed: int
 
     def of(self, rows: Labelled) -> Array:
         random = np.random.default_rng([self.seed, rows.table.partition, rows.table.start])
-        order = random.permutation(len(rows.labels))
-        order = order[
-            np.argsort(np.where(rows.weights > 0, rows.labels, -1).astype(np.int16)[order], kind="stable")
-        ]
-        folds = np.empty(len(order), np.int32)
-        folds[order] = np.resize(random.permutation(self.count), len(order))
-        return folds
+        piles = np.where(rows.weights > 0, rows.labels + 1, 0)
+        cards = random.permutation(self.count).astype(np.int32)
+        cards = np.tile(cards, -(-len(piles) // self.count))
+        return _deal(cards, piles, offsets_of(np.bincount(piles)), random.random(len(piles)))
+
+
+@kernel
+def _deal(cards: Array, piles: Array, starts: Array, chances: Array) -> Array:
+    """Each row draws one of the cards that are left in its pile."""
+    dealt, tops = np.empty(len(piles), np.int32), starts.copy()
+    for row, pile in enumerate(piles):
+        top = tops[pile]
+        drawn = top + int(chances[row] * (starts[pile + 1] - top))
+        dealt[row], cards[drawn] = cards[drawn], cards[top]
+        tops[pile] += 1
+    return dealt
 
 
 @dataclass(frozen=True)

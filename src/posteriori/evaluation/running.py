@@ -112,9 +112,8 @@ def _by_fold(rows: Labelled, dealer: Folds | None) -> list[Array]:
     if dealer is None:
         return [np.flatnonzero(rows.weights)]
     folds = np.where(rows.weights > 0, dealer.of(rows), dealer.count).astype(np.min_scalar_type(dealer.count))
-    return np.split(np.argsort(folds, kind="stable"), np.cumsum(np.bincount(folds, minlength=dealer.count)))[
-        : dealer.count
-    ]
+    ends = np.cumsum(np.bincount(folds, minlength=dealer.count))
+    return np.split(np.argsort(folds, kind="stable"), ends)[: dealer.count]
 
 
 def _tallies(blocks: Sequence[Block], dealer: Folds, rows: Labelled) -> list[Tally]:

@@ -1,6 +1,7 @@
 """Evidence that is read from a table, by category, by bin or by cell of a grid."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -9,8 +10,11 @@ from posteriori.data.table import Table
 from posteriori.encoding.cells import Cells
 from posteriori.evidence.shape import Evidence, Term, strength
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, load, spread, store
+from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, store
 from posteriori.runtime.records import Array, Names
+
+_MOST_PADDED = 2**16  # cache lines
+_CACHED_VALUES = 2**16  # terms are taken in strips with about this many values
 
 
 class Lookup(Evidence):
@@ -30,7 +34,18 @@ class Lookup(Evidence):
         return {"cells": int(self.cells.offsets[-1])}
 
     def add_to(self, table: Table, scores: Array) -> None:
-        _add_cells(self.cells.codes(table), self.cells.offsets, self.values, scores)
+        _add_cells(self.cells.codes(table), self.cells.offsets, self._padded, scores)
+
+    @cached_property
+    def _padded(self) -> Array:
+        """The values with each cell on cache lines of its own, unless that would crowd them out of the cache."""
+        count, classes = self.values.shape
+        groups = -(-classes // WIDTH)
+        if count * groups > _MOST_PADDED:
+            return self.values
+        padded = aligned_zeros(count * groups).reshape(count, groups * WIDTH)
+        padded[:, :classes] = self.values
+        return padded
 
     def split(self, table: Table) -> Array:
         return self.values.take(self.cells.codes(table) + self.cells.offsets[:-1], axis=0)
@@ -47,14 +62,30 @@ class Lookup(Evidence):
 
 @kernel
 def _add_cells(codes: Array, offsets: Array, values: Array, scores: Array) -> None:
-    width = codes.shape[1]
-    for row in range(len(codes)):
-        for k in range(0, scores.shape[1], WIDTH):
-            # Two sums, so that each addition need not wait for the one before.
-            even, odd = load(scores, row, k), spread(0.0)
-            for term in range(0, width - 1, 2):
-                even = even + load(values, offsets[term] + codes[row, term], k)
-                odd = odd + load(values, offsets[term + 1] + codes[row, term + 1], k)
-            if width & 1:
-                even = even + load(values, offsets[width - 1] + codes[row, width - 1], k)
-            store(scores, row, k, even + odd)
+    # Four rows at once, so that no addition waits for the one before. The last row stands in for those past the end.
+    last, left = len(codes) - 1, 0
+    while left < codes.shape[1]:
+        right = min(left + 8, codes.shape[1])
+        while right < codes.shape[1] and (offsets[right] - offsets[left]) * values.shape[1] < _CACHED_VALUES:
+            right += 1
+        for a in range(0, len(codes), 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            for ahead in range(4):
+                prefetch(codes, a + 16 + ahead, left)
+            for k in range(0, scores.shape[1], WIDTH):
+                sa, sb, sc, sd = (
+                    load(scores, a, k),
+                    load(scores, b, k),
+                    load(scores, c, k),
+                    load(scores, d, k),
+                )
+                for term in range(np.uint64(left), np.uint64(right)):
+                    sa = sa + load(values, offsets[term] + codes[a, term], k)
+                    sb = sb + load(values, offsets[term] + codes[b, term], k)
+                    sc = sc + load(values, offsets[term] + codes[c, term], k)
+                    sd = sd + load(values, offsets[term] + codes[d, term], k)
+                store(scores, a, k, sa)
+                store(scores, b, k, sb)
+                store(scores, c, k, sc)
+                store(scores, d, k, sd)
+        left = right

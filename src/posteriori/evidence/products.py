@@ -24,14 +24,18 @@ def _by_rows(entries: Entries, slope: Any, scores: Array, above: float, lowest: 
     starts, columns, values = entries
     last = np.uint64(max(len(columns) - 1, 0))
     for row in range(len(scores)):
-        for k in range(0, scores.shape[1], WIDTH):
-            sums = spread(0.0)
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                if not is_valid(values[entry], lowest):
-                    return False
-                prefetch(slope, columns[min(entry + np.uint64(32), last)], k)
-                sums = sums + spread(counted(values[entry], above)) * load(slope, columns[entry], k)
-            store(scores, row, k, load(scores, row, k) + sums)
+        # The first lanes are summed in a register. With few classes, they are all there is.
+        sums = spread(0.0)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            if not is_valid(values[entry], lowest):
+                return False
+            count, ahead = spread(counted(values[entry], above)), columns[min(entry + np.uint64(24), last)]
+            prefetch(slope, ahead, 0)
+            sums = sums + count * load(slope, columns[entry], 0)
+            for k in range(WIDTH, scores.shape[1], WIDTH):
+                prefetch(slope, ahead, k + WIDTH - 1)
+                store(scores, row, k, load(scores, row, k) + count * load(slope, columns[entry], k))
+        store(scores, row, 0, load(scores, row, 0) + sums)
     return True
 
 

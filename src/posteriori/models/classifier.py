@@ -19,15 +19,21 @@ from posteriori.data.source import Request, Source
 from posteriori.data.table import Table
 from posteriori.families.family import Block
 from posteriori.models.fit import Fit, Settings
+from posteriori.models.online.learner import OnlineLearner
+from posteriori.models.online.updates import are_known, few_labels
 from posteriori.models.planning import Rules, plan
 from posteriori.models.priors import class_prior
 from posteriori.models.schema import BLANK, Schema
+from posteriori.models.scorer import Scorer
 from posteriori.models.tally import Tally, used_columns
 from posteriori.models.threshold import most_accurate, sketch_scores
 from posteriori.runtime.errors import DataError, ParameterError, warn
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import using
 from posteriori.summaries.sketch import Sketch
+
+_BOUNDED_SETTINGS = (("threshold", 1), ("min_probability", 0.5), ("max_evidence", np.inf))
+_FEW_ROWS = 16  # too few to be worth cutting into batches
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -41,6 +47,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     n_jobs: int | None = None
 
     _state: Fit | None = None
+    _online: OnlineLearner | None = None  # if there is one, it holds rows that the state lacks
 
     def _rules(self) -> Rules:
         raise NotImplementedError
@@ -57,22 +64,36 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return not self._one_pass if like is None else isinstance(self.threshold, str)
 
     def _settings(self) -> Settings:
-        for name, highest in (("threshold", 1), ("min_probability", 0.5), ("max_evidence", np.inf)):
+        for name, highest in _BOUNDED_SETTINGS:
             value = getattr(self, name)
-            if (
-                value is not None
-                and not (isinstance(value, Real) and 0 <= float(value) <= highest)
-                and (name, value) != ("threshold", "accuracy")
-            ):
+            if value is None or (isinstance(value, Real) and 0 <= float(value) <= highest):
+                continue
+            if (name, value) != ("threshold", "accuracy"):
                 tuned = ", or 'accuracy'" if name == "threshold" else ""
                 raise ParameterError(f"{name} must be a number from 0 to {highest}{tuned}, not {value!r}.")
-        return Settings(copy(self.priors), self.max_evidence, self.min_probability, self.n_jobs)
+        return Settings(
+            None if self.priors is None else copy(self.priors),
+            self.max_evidence,
+            self.min_probability,
+            self.n_jobs,
+        )
 
     @property
-    def _fit(self) -> Fit:
+    def _layout(self) -> Fit:
+        """The fit for its classes and columns alone, since its summaries may lack the latest rows."""
         if self._state is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._state
+
+    @property
+    def _fit(self) -> Fit:
+        return self._layout if (online := self._online) is None else online.settled()
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if state.pop("_online", None) is not None:  # a copy must not share what changes in place
+            state["_state"] = self._fit
+        return state
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._state is not None
@@ -101,15 +122,36 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ``X``, ``y`` and ``sample_weight`` are as in ``fit``; a target or weight column that was named before
         need not be named again. ``classes`` adds classes that have no rows yet.
         """
-        fitted = self._state is not None
-        examples = self._examples(X, y, sample_weight) if fitted else Examples.of(X, y, sample_weight)
-        return self._learn(examples, like=self._state, whole=False, declared=classes)
+        if self._state is None:
+            return self._learn(Examples.of(X, y, sample_weight), whole=False, declared=classes)
+        if self._learn_online(X, y, classes, sample_weight):
+            return self
+        return self._learn(self._examples(X, y, sample_weight), like=self._fit, whole=False, declared=classes)
+
+    def _learn_online(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> bool:
+        """Take a few plain rows in place, or change nothing and return False."""
+        fit, online = self._layout, self._online
+        if isinstance(self.threshold, str) or (few := few_labels(X, y, sample_weight, fit.schema)) is None:
+            return False
+        if online is None and not OnlineLearner.can_continue(fit):
+            return False
+        known = fit.class_positions
+        if not are_known(few[0], known) or not (classes is None or are_known(classes, known)):
+            return False
+        rows, settings = self._open(X), self._settings()
+        if not isinstance(rows, Table) or rows.row_count != len(few[0]):
+            return False
+        if settings.priors is not None:
+            class_prior(settings.priors, fit.tally.classes, fit.tally.class_weight, complete=False)
+        if online is None:
+            online = self._online = OnlineLearner(fit)
+        return online.learn(rows, *few, settings)
 
     def _learn(
         self, examples: Examples, like: Fit | None = None, whole: bool = True, declared: Any = None
     ) -> Self:
-        """``like`` is a fit whose plan to keep. Unless ``whole``, the rows are added to those so far."""
-        settings, before = self._settings(), None if whole else self._state
+        """``like`` is a fit whose plan to keep. Unless ``whole``, the rows are added to its own."""
+        settings, before = self._settings(), None if whole else like
         with using(self.n_jobs), examples.repeatable(needed=self._reads_twice(like)) as examples:
             schema, blocks = self._plan(examples) if like is None else self._replan(examples, like)
             request = Request(used_columns(blocks), schema.kinds)
@@ -133,6 +175,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if self.threshold is not None:
                 state = self._with_threshold(state, examples, before)
         self._state = state
+        vars(self).pop("_online", None)
         return self
 
     def _check_whole(self, fit: Fit) -> None:
@@ -183,7 +226,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._fit.tally.check_compatible(other._fit.tally)
 
     def _open(self, data: Any) -> Source:
-        fit = self._fit
+        fit = self._layout
         source = open_source(
             data.source if isinstance(data, Dataset) else data, documents=fit.schema.documents
         )
@@ -197,38 +240,42 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return replace(examples, source=source, label_kind=cells.kind_of(self.classes_))
 
     def _compute(self, data: Any, compute: Callable[[Table], Array], *shape: int, dtype: Any = float) -> Any:
-        source = self._open(data)
-        if isinstance(source, Table) and 0 < source.row_count <= 16:
+        return self._collect(self._open(data), compute, *shape, dtype=dtype)
+
+    def _collect(self, source: Source, compute: Callable[[Table], Array], *shape: int, dtype: Any) -> Any:
+        if isinstance(source, Table) and 0 < source.row_count <= _FEW_ROWS:
             return compute(source)
         with using(self.n_jobs):
-            return source.collect(compute, self._fit.request, np.empty((0, *shape), dtype))
+            return source.collect(compute, self._layout.request, np.empty((0, *shape), dtype))
+
+    def _score(
+        self, data: Any, method: Callable[[Scorer, Table], Array], *shape: int, dtype: Any = float
+    ) -> Any:
+        source, online = self._open(data), self._online
+        if online is not None and isinstance(source, Table) and (scorer := online.scorer_of(source)):
+            return method(scorer, source)
+        return self._collect(source, partial(method, self._fit.scorer), *shape, dtype=dtype)
 
     def predict(self, X: Any) -> Any:
         """The class of each row. ``X`` is as in ``fit``, or a dict for one row."""
-        scorer, threshold = self._fit.scorer, self.threshold_
-        return self._compute(
-            X, lambda table: scorer.classes[scorer.choose(table, threshold)], dtype=scorer.classes.dtype
-        )
+        return self._score(X, partial(Scorer.predict, threshold=self.threshold_), dtype=self.classes_.dtype)
 
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, of shape (rows, classes), in the order of ``classes_``."""
-        scorer = self._fit.scorer
-        return self._compute(X, scorer.proba, len(scorer.classes))
+        return self._score(X, Scorer.proba, len(self.classes_))
 
     def predict_log_proba(self, X: Any) -> Any:
         """The logs of ``predict_proba``, exact even where the probability underflows."""
-        scorer = self._fit.scorer
-        return self._compute(X, scorer.log_proba, len(scorer.classes))
+        return self._score(X, Scorer.log_proba, len(self.classes_))
 
     def predict_joint_log_proba(self, X: Any) -> Any:
         """The log of the prior times the likelihood, not normalised."""
-        scorer = self._fit.scorer
-        return self._compute(X, scorer.joint_log_proba, len(scorer.classes))
+        return self._score(X, Scorer.joint_log_proba, len(self.classes_))
 
     @property
     def classes_(self) -> Array:
         """The labels, sorted."""
-        return self._fit.tally.classes
+        return self._layout.tally.classes
 
     @property
     def class_count_(self) -> Array:

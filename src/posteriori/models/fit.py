@@ -1,6 +1,6 @@
 """A fitted model's state. An update makes a new one, which is why a failed call changes nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 from posteriori.data.source import Request
 from posteriori.evidence.shape import Evidence
 from posteriori.families.context import Classes, Parameters
+from posteriori.families.family import Block
 from posteriori.models.priors import class_prior, class_shares
 from posteriori.models.schema import Schema
 from posteriori.models.scorer import Scorer
@@ -28,6 +29,12 @@ class Settings(NamedTuple):
     min_probability: float | None = None
     n_jobs: int | None = None
     ignore_prior: bool = False
+
+    def uses_prior(self, blocks: Sequence[Block]) -> bool:
+        """A model made only of families that do without a prior has none, unless one is given."""
+        if self.ignore_prior:
+            return False
+        return self.priors is not None or not blocks or any(block.family.uses_prior() for block in blocks)
 
 
 class Fit(Record):
@@ -60,13 +67,8 @@ class Fit(Record):
             evidence: list[Evidence] = []
             for block, summary in zip(tally.blocks, tally.summaries, strict=True):
                 evidence += block.family.evidence(summary, classes)
-        without_prior = settings.ignore_prior or (
-            settings.priors is None
-            and bool(tally.blocks)
-            and not any(block.family.uses_prior() for block in tally.blocks)
-        )
         with np.errstate(divide="ignore"):
-            baseline = np.zeros(len(classes)) if without_prior else np.log(classes.prior)
+            baseline = np.log(classes.prior) if settings.uses_prior(tally.blocks) else np.zeros(len(classes))
         for block in tally.blocks:
             baseline = baseline + block.family.intercept(classes)
         if self.told is not None:
@@ -89,6 +91,10 @@ class Fit(Record):
     def columns(self) -> Names:
         """The columns that new data must have."""
         return used_columns(self.tally.blocks)
+
+    @cached_property
+    def class_positions(self) -> dict[Any, int]:
+        return {label: at for at, label in enumerate(self.tally.classes.tolist())}
 
     @cached_property
     def request(self) -> Request:

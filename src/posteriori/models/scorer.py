@@ -78,11 +78,12 @@ class Scorer(Record):
 
     def choose(self, table: Table, threshold: float | None) -> Array:
         """The position of each row's predicted class."""
-        return (
-            self.relative_scores(table).argmax(axis=1)
-            if threshold is None
-            else decide(self.proba(table), threshold)
-        )
+        if threshold is None:
+            return self.relative_scores(table).argmax(axis=1)
+        return decide(self.proba(table), threshold)
+
+    def predict(self, table: Table, threshold: float | None) -> Array:
+        return self.classes[self.choose(table, threshold)]
 
     def _refuse(self, table: Table, row: int) -> None:
         table = table.slice(row, row + 1)
