@@ -34,8 +34,12 @@ close = partial(assert_allclose, rtol=0, atol=1e-9)
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**settings, silence_logs=50) as cluster, Client(cluster) as client:
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
+    no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(**settings, scheduler_kwargs=no_dashboard, silence_logs=50) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -179,6 +183,7 @@ def test_the_command_line_sends_files_to_a_scheduler(client, frame, suffix, tmp_
         return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(source, "SAMPLE_BYTES", 2000)
     monkeypatch.setattr(source, "CHUNK_BYTES", 5000)
     monkeypatch.setattr(source, "PART_BYTES", 5000)
     frame.to_csv("t.csv", index=False)

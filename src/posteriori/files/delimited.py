@@ -26,6 +26,7 @@ from posteriori.files.text import Block, TextSource
 from posteriori.files.totals import is_totals_row, tell_of_totals
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError
+from posteriori.runtime.threads import thread_count
 
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that each distinct cell is examined once
@@ -122,7 +123,9 @@ class Delimited(TextSource):
         keys |= {" " * position: str(position) for position in range(self.layout.width, width)}
         # Rewritten text may have lines of any length, so it is not divided among threads.
         share = len(data) if quoting is Quoting.IRREGULAR else _BYTES_PER_THREAD + 500 * width
-        read = csv.ReadOptions(column_names=list(map(str, range(width))), block_size=share)
+        read = csv.ReadOptions(
+            use_threads=thread_count() > 1, block_size=share, column_names=list(map(str, range(width)))
+        )
         parse = csv.ParseOptions(
             delimiter=self.separator.decode(),
             quote_char=quoting is not Quoting.NONE and '"',

@@ -12,6 +12,7 @@ from posteriori.files import cells, source
 from posteriori.files.layout import positions_by_name
 from posteriori.files.origin import Origin
 from posteriori.files.source import Batch, Request
+from posteriori.runtime.threads import thread_count
 
 
 class Parquet(source.Source):
@@ -42,7 +43,7 @@ class Parquet(source.Source):
             self.origin.explaining(),
             pq.ParquetFile(self.origin.path, buffer_size=2**16, pre_buffer=False) as file,
         ):
-            for batch in file.iter_batches(rows, self._groups, list(request.names)):
+            for batch in file.iter_batches(rows, self._groups, list(request.names), thread_count() > 1):
                 table = pa.table(batch).select(request.names)
                 yield Batch(table, partial(self._place, done), (done + len(table)) / total)
                 done += len(table)

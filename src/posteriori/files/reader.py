@@ -15,6 +15,7 @@ from posteriori.files.options import ReadOptions, find_column
 from posteriori.files.origin import Paths, origins
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
+from posteriori.runtime.threads import thread_count
 
 _NO_OVERRIDES = ReadOptions()
 
@@ -73,7 +74,8 @@ class Files:
                 raise DataError(
                     f"{file.origin.name} has no column {listing(absent)}, only {listing(file.names)}."
                 )
-        return _one_ahead(self._chunks(dict(kinds), as_written))
+        chunks = self._chunks(dict(kinds), as_written)
+        return _one_ahead(chunks) if thread_count() > 1 else chunks
 
     def _chunks(self, kinds: Mapping[str, Kind], as_written: Sequence[str]) -> Generator[Chunk, None, None]:
         total, done = sum(columns.file.origin.size for columns in self._files), 0

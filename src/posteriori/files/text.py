@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from posteriori.files import source
 from posteriori.files.origin import Origin
-from posteriori.files.records import Bytes, Quoting
+from posteriori.files.records import Bytes, Quoting, whole_lines
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, LimitError
 
@@ -57,14 +57,31 @@ class TextSource(source.Source):
     def parts(self) -> list[Self]:
         if self.stop is None or self.stop - self.start <= source.PART_BYTES:
             return [self]
-        starts = [self.start]
-        for block in self.blocks(source.CHUNK_BYTES):
-            if block.offset - starts[-1] >= source.PART_BYTES:
-                starts.append(block.offset)
+        starts = self._plain_starts(self.stop) or self._searched_starts()
         parts = [copy.copy(self) for _ in starts]
         for part, start, stop in zip(parts, starts, [*starts[1:], self.stop], strict=True):
             part.start, part.stop = start, stop
         return parts
+
+    def _plain_starts(self, stop: int) -> list[int] | None:
+        """Where parts start, found without reading between them, unless quotes leave that in doubt."""
+        starts = [self.start]
+        with self.origin.open() as (content, _):
+            while starts[-1] + source.PART_BYTES + source.SAMPLE_BYTES < stop:
+                content.seek(starts[-1] + source.PART_BYTES)
+                skipped, _, lines = content.read(source.SAMPLE_BYTES).partition(b"\n")
+                window = bytearray(lines[: whole_lines(lines)])
+                if not window or self.whole_records(window, True)[1] not in (Quoting.NONE, Quoting.SIMPLE):
+                    return None
+                starts.append(starts[-1] + source.PART_BYTES + len(skipped) + 1)
+        return starts
+
+    def _searched_starts(self) -> list[int]:
+        starts = [self.start]
+        for block in self.blocks(source.CHUNK_BYTES):
+            if block.offset - starts[-1] >= source.PART_BYTES:
+                starts.append(block.offset)
+        return starts
 
     def place(self, offset: int) -> str:
         return f"{self.origin.name}, line {self.origin.line_at(offset, self.encoding)}"
