@@ -180,3 +180,22 @@ def test_cross_validation_of_a_large_matrix_equals_refitting():
         for fold in range(3)
     ]
     assert po.cross_validate(po.GaussianNB(), X, y, folds=folds).accuracy == pytest.approx(np.mean(right))
+
+
+@pytest.mark.parametrize("family", [po.Multinomial(), po.Bernoulli(alpha=0), po.Poisson()], ids=repr)
+def test_sparse_rows_are_capped_as_dense_ones_are(family):
+    X, y = counts(12, 6, 3)
+    model = po.NaiveBayes(numeric=family, max_evidence=0.3).fit(X, y)
+    rows = np.where(np.eye(12, 6), np.nan, X[::-1, ::-1] * (X > 1))
+    assert_allclose(
+        model.predict_joint_log_proba(sparse.csr_array(rows)), model.predict_joint_log_proba(rows)
+    )
+
+
+def test_an_impossible_row_names_its_columns_whatever_its_form():
+    model = po.MultinomialNB(alpha=0).fit([[1, 0, 1], [0, 1, 1]], [0, 1])
+    for row in np.ones((1, 3)), sparse.csr_array(np.ones((1, 3))):
+        with pytest.raises(po.DataError, match="values in 0, 1 rule them all out"):
+            model.predict(row)
+    with pytest.raises(po.DataError, match="values in 'text' rule them all out"):
+        po.NaiveBayes(columns={"text": po.Text(alpha=0)}).fit(["a c", "b c"], [0, 1]).predict(["a b"])

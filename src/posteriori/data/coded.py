@@ -33,7 +33,7 @@ def own_codes(values: Array, room: int) -> Coded | None:
 
 
 @inlined
-def _bits(value: Any) -> int:
+def _bits(value: Any) -> Any:
     """The code itself, 0 for a blank, and very many bits for anything else."""
     code = np.int64(value if 0 <= value < _NOT_A_CODE else 0)
     return code if (code == value) | (value != value) else _NOT_A_CODE

@@ -151,7 +151,7 @@ def _look_up(prints: Array, slots: Array, absent: int, found: Array, column: int
 @kernel
 def _number(
     prints: Array, done: int, count: int, slots: Array, codes: Array, first_rows: Array
-) -> tuple[int, int]:
+) -> tuple[Any, int]:
     """Go on from row ``done`` with ``count`` codes given out, and stop early if the table gets too full."""
     for row in range(np.uint64(done), np.uint64(len(prints))):
         slot = _slot(slots, prints[row])

@@ -17,9 +17,6 @@ from posteriori.data.table import Table
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 
-_CELLS = {str, float, int}
-_COLLECTIONS = (list, tuple, np.ndarray, pd.Series, pa.Array, pa.ChunkedArray)
-
 
 def library_of(value: Any) -> str:
     """The package that a value's type comes from, which is known without importing it."""
@@ -75,7 +72,7 @@ def arrow_table(source: Source, request: Request) -> pa.Table:
 def _from_mapping(data: Mapping[Any, Any]) -> Table:
     """Columns by name, or the cells of one row."""
     for values in data.values():
-        if type(values) in _CELLS or not isinstance(values, _COLLECTIONS):
+        if not hasattr(values, "__len__") or isinstance(values, str | bytes | Mapping):
             return Matrix(np.fromiter(data.values(), object, len(data))[None], tuple(data))
     return from_columns(data)
 

@@ -128,7 +128,7 @@ def _is_run(levels: Sequence[Any], lowest: Any) -> bool:
 
 
 @inlined
-def _cell_in_run(value: Any, lowest: int, count: int) -> int:
+def _cell_in_run(value: Any, lowest: int, count: int) -> Any:
     code = np.int64(value if abs(value) < 2**40 else 2**40)
     is_level = (code == value) & (np.uint64(code - lowest) < np.uint64(count))
     return FIRST + code - lowest if is_level else UNSEEN if value == value else BLANK

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from scipy.special import gammaln
 
 from posteriori.data.columns import strings_of
-from posteriori.data.sparse import Entries, SparseMatrix
+from posteriori.data.sparse import Entries
 from posteriori.data.table import Table
 from posteriori.encoding.counts import Counter, as_stored
 from posteriori.encoding.words import Words
 from posteriori.evidence.products import add_products
-from posteriori.evidence.shape import IMPOSSIBLE, Evidence, Scattered, strength
+from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.records import Array, Names
 
 
@@ -75,15 +75,13 @@ class Linear(Evidence):
     def add_common(self, table: Table, scores: Array) -> None:
         for rows, _, counts, _ in self.counter.count(table) if self.factorial else ():
             if isinstance(counts, Entries):
-                scores[rows] -= np.bincount(
-                    counts.rows(), gammaln(counts.values + 1), len(counts.starts) - 1
-                )[:, None]
+                sums = np.bincount(counts.rows(), gammaln(counts.values + 1), len(counts.starts) - 1)
+                scores[rows] -= sums[:, None]
             else:
                 scores[rows] -= gammaln(counts + 1).sum(axis=1, keepdims=True)
 
-    def split(self, table: Table) -> Any:
-        if isinstance(self.counter, Words) or isinstance(table, SparseMatrix):
-            return self._split_entries(table)
+    def split(self, table: Table) -> Array:
+        """For dense counts. Words and sparse rows have too many terms to lay out in this way."""
         terms = np.empty((len(table), *self.slope.shape))
         for rows, strip, counts, blanks in self.counter.count(table):
             own = np.multiply(counts[:, :, None], self.slope[strip], out=terms[rows, strip])
@@ -95,24 +93,14 @@ class Linear(Evidence):
             terms[self.veto.split(table) > 0] = -np.inf
         return terms
 
-    def _split_entries(self, table: Table) -> Scattered:
-        rest = None if self.intercept is None else np.zeros((len(table), self.slope.shape[1]))
-        if rest is not None:
-            self._add_intercepts(table, rest)
-        pieces = []
-        for at, _, entries, blanks in self.counter.count(table):
-            pieces.append((entries.rows() + at.start, entries.columns, entries.values))
-            if blanks is not None and rest is not None:
-                add_products(_negated(blanks), self.intercept, rest[at])
-        rows, terms, counts = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
-        values = counts[:, None] * self.slope.take(terms, axis=0)
+    def at(self, things: Array, counts: Array) -> Array:
+        """The evidence of having each count of the thing at that position, of shape (counts, classes)."""
+        values = counts[:, None] * self.slope[things]
+        if self.intercept is not None:
+            values += self.intercept[things]
         if self.veto is not None:
-            reasons = self.veto._split_entries(table)
-            values[reasons.values > 0] = -np.inf
-            if rest is not None and reasons.rest is not None:
-                np.add.at(reasons.rest, rows, np.minimum(reasons.values, 0))
-                rest[reasons.rest > 0] = IMPOSSIBLE
-        return Scattered(rows, terms, counts, values, rest)
+            values[self.veto.at(things, counts) > 0] = -np.inf
+        return values
 
     def importance(self, shares: Array) -> Array:
         if self.intercept is None:
@@ -121,9 +109,8 @@ class Linear(Evidence):
             # Taken as two cases: the count is 0, or it is the usual count among those that are not.
             present = self.usual if not self.factorial else -np.expm1(-self.usual)
             count = (self.usual / present.clip(1e-300))[:, None]
-            each = (1 - present) * strength(self.intercept) + present * strength(
-                self.intercept + count * self.slope
-            )
+            if_present = strength(self.intercept + count * self.slope)
+            each = (1 - present) * strength(self.intercept) + present * if_present
         return each.sum(keepdims=True) if isinstance(self.counter, Words) else each
 
     def check(self, table: Table) -> None:

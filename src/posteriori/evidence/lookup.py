@@ -48,13 +48,15 @@ class Lookup(Evidence):
         return padded
 
     def split(self, table: Table) -> Array:
-        return self.values.take(self.cells.codes(table) + self.cells.offsets[:-1], axis=0)
+        codes = self.cells.codes(table)
+        terms = np.empty((codes.size, self.values.shape[1]))
+        _split_cells(codes, self.cells.offsets, self._padded, terms)
+        return terms.reshape(*codes.shape, self.values.shape[1])
 
     def importance(self, shares: Array) -> Array:
         weight, starts = self.counts.sum(axis=0), self.cells.offsets[:-1]
-        return np.add.reduceat(weight * strength(self.values), starts) / np.add.reduceat(weight, starts).clip(
-            1e-300
-        )
+        totals = np.add.reduceat(weight, starts).clip(1e-300)
+        return np.add.reduceat(weight * strength(self.values), starts) / totals
 
     def check(self, table: Table) -> None:
         """Any value has a cell."""
@@ -89,3 +91,13 @@ def _add_cells(codes: Array, offsets: Array, values: Array, scores: Array) -> No
                 store(scores, c, k, sc)
                 store(scores, d, k, sd)
         left = right
+
+
+@kernel
+def _split_cells(codes: Array, offsets: Array, values: Array, terms: Array) -> None:
+    for k in range(0, terms.shape[1], WIDTH):
+        for row in range(len(codes)):
+            for term in range(codes.shape[1]):
+                store(
+                    terms, row * codes.shape[1] + term, k, load(values, offsets[term] + codes[row, term], k)
+                )

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from scipy.special import ndtri
 
 from posteriori.data.sparse import Entries, SparseMatrix
-from posteriori.data.table import LARGEST, Table
+from posteriori.data.table import Table
+from posteriori.evidence.mixture import FARTHEST, add_mixtures, split_mixtures
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import inlined, kernel
-from posteriori.runtime.lanes import WIDTH, Lanes, exp, load, prefetch, spread, store, total, where_known
+from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, where_known
 from posteriori.runtime.records import Array, Names
 
 _QUANTILES = ndtri((np.arange(16) + 0.5) / 16)
-FARTHEST = 1e15  # in background scales; past it, the background is taken as flat
 
 
 class Quadratic(Evidence):
@@ -56,7 +56,7 @@ class Quadratic(Evidence):
             if self.background is None:
                 _add_parabolas(values, strip.start, *self.parabola, scores[rows])
             else:
-                _add_mixtures(values, strip.start, *self.parabola, self.background, scores[rows])
+                add_mixtures(values, strip.start, *self.parabola, self.background, scores[rows])
 
     def add_common(self, table: Table, scores: Array) -> None:
         if self.background is not None:
@@ -67,9 +67,8 @@ class Quadratic(Evidence):
         """The log of the background's part of the density."""
         assert self.background is not None
         centre, scale = self.background[strip].T
-        density = self.outliers / (
-            np.pi * scale * (1 + np.minimum(np.abs(values - centre) / scale, FARTHEST) ** 2)
-        )
+        distance = np.minimum(np.abs(values - centre) / scale, FARTHEST)
+        density = self.outliers / (np.pi * scale * (1 + distance**2))
         return np.log(density) * np.isfinite(self.variance[strip, 0])
 
     def split(self, table: Table) -> Array:
@@ -82,7 +81,7 @@ class Quadratic(Evidence):
         if self.background is None:
             _split_parabolas(values, mean, curvature, peak, terms)
         else:
-            _split_mixtures(values, mean, curvature, peak, self.background[strip], terms)
+            split_mixtures(values, mean, curvature, peak, self.background[strip], terms)
             np.log(terms, out=terms)
         return terms.reshape(*values.shape, -1)
 
@@ -111,12 +110,8 @@ def _add_parabolas(
         for a in range(0, len(values), 4):
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
             for k in range(0, scores.shape[1], WIDTH):
-                sa, sb, sc, sd = (
-                    load(scores, a, k),
-                    load(scores, b, k),
-                    load(scores, c, k),
-                    load(scores, d, k),
-                )
+                sa, sb = load(scores, a, k), load(scores, b, k)
+                sc, sd = load(scores, c, k), load(scores, d, k)
                 for j in range(start, min(start + 64, values.shape[1])):
                     prefetch(values, a + 32 + (j & 3), j)
                     own = load(mean, left + j, k), load(curvature, left + j, k), load(peak, left + j, k)
@@ -132,13 +127,12 @@ def _add_parabolas(
 
 @kernel
 def _split_parabolas(values: Array, mean: Array, curvature: Array, peak: Array, terms: Array) -> None:
-    for row in range(len(values)):
-        for j in range(values.shape[1]):
-            for k in range(0, terms.shape[1], WIDTH):
-                term = _plus_parabola(
-                    spread(0.0), values[row, j], load(mean, j, k), load(curvature, j, k), load(peak, j, k)
-                )
-                store(terms, row * values.shape[1] + j, k, term)
+    width, zero = values.shape[1], spread(0.0)
+    for k in range(0, terms.shape[1], WIDTH):
+        for row in range(len(values)):
+            for j in range(width):
+                own = load(mean, j, k), load(curvature, j, k), load(peak, j, k)
+                store(terms, row * width + j, k, _plus_parabola(zero, values[row, j], own[0], own[1], own[2]))
 
 
 @kernel
@@ -153,51 +147,3 @@ def _correct_zeros(entries: Entries, mean: Array, curvature: Array, peak: Array,
                 of_zero = _plus_parabola(spread(0.0), 0.0, own[0], own[1], own[2])
                 sums = _plus_parabola(sums - of_zero, entries.values[entry], own[0], own[1], own[2])
             store(scores, row, k, sums)
-
-
-@inlined
-def _mixture(
-    number: Any, j: int, k: int, mean: Array, curvature: Array, peak: Array, background: Array
-) -> Lanes:
-    """The density over the background's part of it. It is 1 for a blank or an ignored column, NaN for infinity."""
-    if number != number or (curvature[j, 0] == 0 and abs(number) <= LARGEST):
-        return spread(1.0)
-    distance = min(abs(number - background[j, 0]) / background[j, 1], FARTHEST) + 0 * number
-    normal = exp(
-        _plus_parabola(spread(0.0), number, load(mean, j, k), load(curvature, j, k), load(peak, j, k))
-    )
-    return spread(1.0) + normal * spread(1 + distance * distance)
-
-
-@kernel
-def _add_mixtures(
-    values: Array, left: int, mean: Array, curvature: Array, peak: Array, background: Array, scores: Array
-) -> None:
-    lanes = np.empty((1, WIDTH))
-    for row in range(len(values)):
-        for k in range(0, scores.shape[1], WIDTH):
-            # One log of a product is far cheaper than a log for each column.
-            product = spread(1.0)
-            for j in range(values.shape[1]):
-                prefetch(values, row + 16, j)
-                product = product * _mixture(values[row, j], left + j, k, mean, curvature, peak, background)
-                if j == values.shape[1] - 1 or (j & 3 == 3 and total(product) > 1e140):
-                    store(lanes, 0, 0, product)
-                    for lane in range(min(WIDTH, scores.shape[1] - k)):
-                        scores[row, k + lane] += np.log(lanes[0, lane])
-                    product = spread(1.0)
-
-
-@kernel
-def _split_mixtures(
-    values: Array, mean: Array, curvature: Array, peak: Array, background: Array, terms: Array
-) -> None:
-    for row in range(len(values)):
-        for j in range(values.shape[1]):
-            for k in range(0, terms.shape[1], WIDTH):
-                store(
-                    terms,
-                    row * values.shape[1] + j,
-                    k,
-                    _mixture(values[row, j], j, k, mean, curvature, peak, background),
-                )

@@ -1,7 +1,7 @@
 """What every shape of evidence can do."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,23 +9,6 @@ from posteriori.data.table import Table
 from posteriori.runtime.records import Array, Name, Names, Record
 
 Term = tuple[Name, ...]
-
-
-class Word(NamedTuple):
-    """A term that is one word or phrase of a text column."""
-
-    column: Name
-    text: str
-
-
-class Scattered(NamedTuple):
-    """The evidence of terms that most rows do not have, such as words."""
-
-    rows: Array
-    terms: Array
-    counts: Array
-    values: Array  # (entries, classes)
-    rest: Array | None  # (rows, classes), from the terms that a row does not have
 
 
 class Evidence(Record):
@@ -48,7 +31,7 @@ class Evidence(Record):
     def add_common(self, table: Table, scores: Array) -> None:
         """Add the part of the log density that ``add_to`` skips because all classes share it."""
 
-    def split(self, table: Table) -> Array | Scattered:
+    def split(self, table: Table) -> Array:
         """What ``add_to`` adds, term by term, of shape (rows, terms, classes)."""
         raise NotImplementedError
 

@@ -59,7 +59,7 @@ class Codes(Categorical):
         """With the levels of each column in order, and every code among them."""
         fewest = self._fewest(len(summary.columns))
         cells: Any = summary.cells
-        occurs = summary.counts.any(axis=0)
+        occurs = summary.occurs()
         occurs[cells.offsets[:-1] + BLANK] = False
         counts = list(
             map(_code_count, cells.levels, np.add.reduceat(occurs, cells.offsets[:-1], dtype=int).tolist())
@@ -207,4 +207,8 @@ def sorted_labels(cells: Cells, term: int) -> tuple[list[Any], list[int]]:
 def probability_tables(evidence: Lookup) -> Iterator[Parameters]:
     for term, name in enumerate(evidence.columns):
         labels, order = sorted_labels(evidence.cells, term)
-        yield Parameters(name, labels, np.exp(evidence.values[evidence.cells.span(term)][order].T))
+        span = evidence.cells.span(term)
+        values = evidence.values[span].T
+        # A cell that no class can have gives no evidence, as if its probability were 1 in all.
+        is_impossible = ~values.any(axis=0) & ~evidence.counts[:, span].any(axis=0)
+        yield Parameters(name, labels, np.where(is_impossible, 0, np.exp(values))[:, order])

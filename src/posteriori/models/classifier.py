@@ -175,7 +175,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if self.threshold is not None:
                 state = self._with_threshold(state, examples, before)
         self._state = state
-        vars(self).pop("_online", None)
+        self._online = None
         return self
 
     def _check_whole(self, fit: Fit) -> None:

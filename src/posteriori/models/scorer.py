@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from posteriori.data.table import TILE_CELLS, Table
+from posteriori.data.table import Table
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
-from posteriori.evidence.shape import IMPOSSIBLE, Evidence, Scattered
+from posteriori.evidence.shape import Evidence
+from posteriori.models.bounds import add_capped, floored
 from posteriori.models.softmax import fill_rows, normalise, subtract_best
 from posteriori.runtime.errors import DataError, listing
-from posteriori.runtime.records import Array, Record
+from posteriori.runtime.records import Array, Names, Record
 
 
 class Scorer(Record):
@@ -33,13 +35,8 @@ class Scorer(Record):
         for evidence in self.evidence:
             if self.max_evidence is None:
                 evidence.add_to(table, scores)
-                continue
-            height = max(16, TILE_CELLS // (table.cells_per_row(len(evidence.columns)) * len(self.classes)))
-            for top in range(0, len(table), height):
-                piece = table.slice(top, top + height)
-                scores[top : top + height] += capped_total(
-                    evidence, evidence.split(piece), len(piece), self.max_evidence
-                )
+            else:
+                add_capped(evidence, table, scores, self.max_evidence)
         return scores
 
     def relative_scores(self, table: Table) -> Array:
@@ -87,27 +84,24 @@ class Scorer(Record):
 
     def _refuse(self, table: Table, row: int) -> None:
         table = table.slice(row, row + 1)
-        against = []
-        for evidence in self.evidence:
-            evidence.check(table)
-            parts = evidence.split(table)
-            if isinstance(parts, Scattered):
-                columns = evidence.columns
-                against += [
-                    columns[min(term, len(columns) - 1)]
-                    for term in parts.terms[~np.isfinite(parts.values).all(axis=1)]
-                ]
-            else:
-                against += [
-                    name
-                    for term, own in zip(evidence.terms, parts[0], strict=True)
-                    if not np.isfinite(own).all()
-                    for name in term
-                ]
+        against = [name for evidence in self.evidence for name in _ruling_out(evidence, table)]
         raise DataError(
             f"Every class is impossible for {table.place(0)}: its values in {listing(dict.fromkeys(against))} "
             "rule them all out. Use smoothing (alpha or m above 0), or set max_evidence."
         )
+
+
+def _ruling_out(evidence: Evidence, row: Table) -> Names:
+    """The columns whose evidence makes some class impossible. A value that cannot be scored raises instead."""
+    evidence.check(row)
+    if not isinstance(evidence, Linear) or not (is_text(evidence) or isinstance(row, SparseMatrix)):
+        finite = np.isfinite(evidence.split(row)[0]).all(axis=1)
+        return [name for term in compress(evidence.terms, ~finite) for name in term]
+    counts = np.zeros(len(evidence.slope))
+    for piece in evidence.counter.count(row):
+        counts[piece.counts.columns] = piece.counts.values
+    finite = np.isfinite(evidence.at(np.arange(len(counts)), counts)).all(axis=1)
+    return list(compress(evidence.columns, [not finite.all()] if is_text(evidence) else ~finite))
 
 
 def decide(proba: Array, threshold: float | None) -> Array:
@@ -120,42 +114,3 @@ def result_names(classes: Array) -> list[str]:
 
 def is_text(evidence: Evidence) -> bool:
     return isinstance(evidence, Linear) and isinstance(evidence.counter, Words)
-
-
-def capped(values: Array, cap: float) -> Array:
-    """With no class more than ``cap`` below the best, along the last axis."""
-    best = values.max(axis=-1, keepdims=True)
-    return np.maximum(values, np.where(np.isneginf(best), IMPOSSIBLE, best) - cap)
-
-
-def capped_total(evidence: Evidence, parts: Array | Scattered, row_count: int, cap: float) -> Array:
-    """The sum of the terms after each is capped. The words of a text are capped together, as one column."""
-    if not isinstance(parts, Scattered):
-        return capped(parts, cap).sum(axis=1)
-    values, rest = parts.values, parts.rest
-    if not is_text(evidence):
-        intercept = getattr(evidence, "intercept", None)
-        if intercept is None or rest is None:
-            values = capped(values, cap)
-        else:
-            lifted = capped(intercept, cap)
-            values, rest = (
-                capped(values + intercept[parts.terms], cap) - lifted[parts.terms],
-                rest + (lifted - intercept).sum(axis=0),
-            )
-    totals = np.zeros((row_count, values.shape[1])) if rest is None else rest.copy()
-    np.add.at(totals, parts.rows, values)
-    return capped(totals, cap) if is_text(evidence) else totals
-
-
-def floored(proba: Array, floor: float) -> Array:
-    """Lift the probabilities under ``floor`` to it, and scale the others down to make room."""
-    low = proba < floor
-    while True:
-        room = (1 - floor * low.sum(axis=1, keepdims=True)) / np.where(low, 0, proba).sum(
-            axis=1, keepdims=True
-        )
-        result = np.where(low, floor, proba * room)
-        if not (sunk := result < floor).any():
-            return result
-        low |= sunk

@@ -59,10 +59,14 @@ class CellCounts(Summary):
         counts = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
         return cls(Levels(columns, levels), counts).occupied(gaps=gaps)._within_limit()
 
+    def occurs(self) -> Array:
+        """Which cells have any weight."""
+        return np.asarray(self.counts.any(axis=0))
+
     def occupied(self, *, gaps: bool = False) -> "CellCounts":
         """Without the levels that have no weight. With ``gaps``, codes below one that has are allowed to stay."""
         cells: Any = self.cells
-        kept, starts = self.counts.any(axis=0), cells.offsets[:-1]
+        kept, starts = self.occurs(), cells.offsets[:-1]
         kept[starts + UNSEEN] = kept[starts + BLANK] = True
         if kept.all():
             return self

@@ -46,7 +46,8 @@ class RunningTotals(Running):
         return _only_row(*self.counter.count(row))
 
     def add(self, reading: Any, label: int, weight: float) -> None:
-        _add_counts(*reading, label, weight, self.totals, self.sums)
+        places, counts = reading
+        _add_counts(places, counts, label, weight, self.totals, self.sums)
         self.rows[label] += weight
 
     def add_evidence(self, row: Table, scores: Array) -> bool:
