@@ -66,7 +66,7 @@ def rank_axis(weight: Array) -> Array:
     for _ in range(3):
         weight = np.minimum(weight, _WIDEST_TIE * weight.sum(axis=-1, keepdims=True))
     below = np.cumsum(weight, axis=-1)
-    return (below - weight / 2) / (below[..., -1:] + 1e-300)
+    return (below - weight / 2) / (below[..., -1:] + 1e-30)
 
 
 def ranked_columns(table: Table, numbers: Names, categories: Names, weights: Array) -> Iterator[Ranked]:

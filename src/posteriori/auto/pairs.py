@@ -18,36 +18,40 @@ from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.summaries.cell_counts import CellCounts
 
-_SIDE = 24
-_BANDWIDTHS = (0.025, 0.1)
-_PULL = 15
+_SIDE, _LONGEST_SIDE = 24, 64
+_PULL = 3
 _SCREENING_STEPS = 20_000_000
 
 
 def pair_evidence(counts: Array, grid: Grid) -> Array:
     """From counts (folds, classes, cells), tables (variants, folds, classes, cells)."""
-    shares = class_shares(counts)
-    tables = np.empty((len(_BANDWIDTHS), *counts.shape))
+    shares = class_shares(counts) + 1e-12
+    tables = np.empty((2, *counts.shape), counts.dtype)
     blends: dict[int, Array] = {}
-    for sides, shape, start in zip(
-        grid.sides.tolist(), grid.shapes.tolist(), grid.offsets.tolist(), strict=False
-    ):
-        cells = slice(start, start + shape[0] * shape[1])
-        seen = counts[:, :, cells].reshape(*counts.shape[:2], *shape)
-        margins = np.einsum("fkab->fka", seen), np.einsum("fkab->fkb", seen)
-        for side, margin in zip(sides, margins, strict=True):
+    for term, (sides, shape) in enumerate(zip(grid.sides.tolist(), grid.shapes.tolist(), strict=True)):
+        cells = slice(*grid.offsets[term : term + 2])
+        # With one side first and the other last, each is smoothed by a single product of matrices.
+        seen, expected = both = np.empty((2, shape[0], *counts.shape[:2], shape[1]), counts.dtype)
+        seen[:] = counts[:, :, cells].reshape(*counts.shape[:2], *shape).transpose(2, 0, 1, 3)
+        down, across = seen @ np.ones((shape[1], 1), counts.dtype), seen.sum(axis=0, keepdims=True)
+        for side, margin in zip(sides, (down.swapaxes(0, 3), across), strict=True):
             if side not in blends:
-                weight, is_number = margin.sum(axis=(0, 1)), side < len(grid.bins.columns)
-                blends[side] = np.array(
-                    [smoothing(weight, own) if is_number else np.eye(len(weight)) for own in _BANDWIDTHS]
-                )[:, None, None]
-        down, across = (margin + 4 * shares + 1e-12 for margin in margins)
-        predicted = (down / (shares + 1e-12))[..., None] * across[..., None, :]
-        predicted /= predicted.sum(axis=1, keepdims=True)
-        both = np.array([seen, predicted * seen.sum(axis=1, keepdims=True)])[:, None]
-        near, expected = blends[sides[0]] @ both @ blends[sides[1]]
-        tables[..., cells] = lift(near, expected, _PULL * predicted).reshape(*tables.shape[:3], -1)
+                blends[side] = _blends(margin.sum(axis=(0, 1, 2)), side < len(grid.bins.columns))
+        predicted = (down / shares + 4) * (across + 4 * shares)
+        predicted /= predicted.sum(axis=2, keepdims=True)
+        np.multiply(predicted, seen.sum(axis=2, keepdims=True), out=expected)
+        near = (blends[sides[0]][:, None] @ both.reshape(2, shape[0], -1)).reshape(2, -1, shape[1])
+        near = (near @ blends[sides[1]]).reshape(2, *both.shape)
+        lifts = lift(near[:, 0], near[:, 1], _PULL * predicted)
+        tables[..., cells].reshape(*tables.shape[:3], *shape)[:] = lifts.transpose(0, 2, 3, 1, 4)
     return tables
+
+
+def _blends(weight: Array, is_number: bool) -> Array:
+    """The fine and the smooth matrix for one side."""
+    if not is_number:
+        return np.array([np.eye(len(weight), dtype=weight.dtype)] * 2)
+    return smoothing(weight, np.array([[0.6 / max(_SIDE, len(weight) - FIRST)], [0.1]], weight.dtype))
 
 
 class PairEvidence(WeightedCells):
@@ -81,11 +85,12 @@ class PairOffer(Offer):
         self.pairs, self.tries = _promising(sample, columns, residuals, min(40, 1 + 1200 // classes))
         self.is_number = {column.name: column.is_number for column in columns}
         paired = {name for pair in self.pairs for name in pair}
-        self.cuts = [column.cut(_SIDE) for column in columns if column.name in paired]
+        side = int(np.clip(np.sqrt(len(sample.rows) / classes) / 1.5, _SIDE, _LONGEST_SIDE))
+        self.cuts = [column.cut(side) for column in columns if column.name in paired]
         grid, cuts = self._grid(self.pairs)
         codes = grid.combined(np.ascontiguousarray(codes_of(cuts).T)).T
         self.evidence = sample.look_up(
-            pair_evidence(sample.counts(codes, grid.offsets), grid), codes, grid.offsets
+            pair_evidence(sample.counts(codes, grid.offsets).astype(np.float32), grid), codes, grid.offsets
         )
 
     def _grid(self, pairs: Sequence[tuple[Name, Name]]) -> tuple[Grid, list[Cut]]:

@@ -57,8 +57,11 @@ class Sample:
 
     def look_up(self, tables: Array, codes: Array, offsets: Array) -> Array:
         """From tables (variants, folds, classes, cells), evidence (terms, variants, classes, judges)."""
-        cells = codes[:, self.judges] + offsets[:-1, None]
-        return _look_up(np.ascontiguousarray(tables), cells, self.folds[self.judges])
+        cells = codes.take(self.judges, axis=1) + offsets[:-1, None].astype(np.int32)
+        cells += (self.folds[self.judges] * tables[0, 0].size).astype(np.int32)
+        return _look_up(
+            np.ascontiguousarray(tables, np.float32).reshape(len(tables), -1), cells, *tables.shape[2:]
+        )
 
 
 def deal(
@@ -116,13 +119,12 @@ def _units(labels: Array, weights: Array, natural: Array, classes: int) -> Array
 
 
 @kernel
-def _look_up(tables: Array, cells: Array, folds: Array) -> Array:
-    variants, _, classes, _ = tables.shape
-    evidence = np.empty((len(cells), variants, classes, len(folds)), np.float32)
+def _look_up(tables: Array, cells: Array, classes: int, width: int) -> Array:
+    evidence = np.empty((len(cells), len(tables), classes, cells.shape[1]), np.float32)
     for term in range(len(cells)):
-        for variant in range(variants):
+        for variant in range(len(tables)):
             for label in range(classes):
-                for judge in range(len(folds)):
-                    fold, cell = np.uint64(folds[judge]), np.uint64(cells[term, judge])
-                    evidence[term, variant, label, judge] = tables[variant, fold, label, cell]
+                table, out = tables[variant, label * width :], evidence[term, variant, label]
+                for judge, cell in enumerate(cells[term]):
+                    out[judge] = table[np.uint32(cell)]
     return evidence

@@ -33,7 +33,7 @@ from posteriori.runtime.threads import serial_blas
 _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_500_000, 2_000, 40_000
 _EVIDENCE_CELLS = 12_000_000
 _MOST_COLUMNS = 200
-_RANGES = 64
+_RANGES = 96
 
 
 @dataclass

@@ -17,7 +17,7 @@ from posteriori.families.family import Block
 from posteriori.runtime.records import Array, Name, Names, offsets_of
 from posteriori.summaries.cell_counts import CellCounts
 
-_BANDWIDTHS = (0.015, 0.08)  # on the rank axis
+_BANDWIDTHS = (0.01, 0.07)  # on the rank axis
 _SLACK = 0.3  # added to both counts, so that a rare class's absence from a cell says little
 
 
@@ -26,10 +26,10 @@ def lift(seen: Array, expected: Array, pull: Array) -> Array:
     return np.log((seen + (pull + _SLACK)) / (expected + (pull + _SLACK)))
 
 
-def smoothing(weight: Array, bandwidth: float) -> Array:
+def smoothing(weight: Array, bandwidth: Any) -> Array:
     """Matrices that blend neighbouring ranges, given the cells' weights along the last axis."""
     ranks = rank_axis(weight[..., FIRST:]) / bandwidth
-    matrices = np.zeros((*weight.shape, weight.shape[-1]))
+    matrices = np.zeros((*ranks.shape[:-1], weight.shape[-1], weight.shape[-1]), weight.dtype)
     matrices[..., FIRST:, FIRST:] = np.exp(
         -0.5 * np.minimum((ranks[..., None] - ranks[..., None, :]) ** 2, 60)
     )
@@ -40,13 +40,13 @@ def smoothing(weight: Array, bandwidth: float) -> Array:
 def class_shares(counts: Array) -> Array:
     """From counts (..., classes, cells)."""
     weight = counts.sum(axis=-1, keepdims=True)
-    return weight / (weight.sum(axis=-2, keepdims=True) + 1e-300)
+    return weight / (weight.sum(axis=-2, keepdims=True) + 1e-30)
 
 
 def category_evidence(counts: Array) -> Array:
     """From counts (folds, classes, cells), tables (variants, folds, classes, cells)."""
     shares = class_shares(counts)
-    return lift(counts, shares * counts.sum(axis=1, keepdims=True), 4 * shares)[None]
+    return lift(counts, shares * counts.sum(axis=1, keepdims=True), 2 * shares)[None]
 
 
 def number_evidence(counts: Array, bins: Bins) -> Array:
@@ -60,7 +60,7 @@ def number_evidence(counts: Array, bins: Bins) -> Array:
     for bandwidth in _BANDWIDTHS:
         blend = smoothing(padded.sum(axis=(1, 2)), bandwidth)
         near = (padded.reshape(len(padded), folds * classes, -1) @ blend).reshape(padded.shape)
-        tables.append(lift(near, shares * near.sum(axis=2, keepdims=True), 8 * shares))
+        tables.append(lift(near, shares * near.sum(axis=2, keepdims=True), 4 * shares))
     tables.append(_line(padded, _middles(bins, is_cell.shape[1])))
     return np.array(tables).transpose(0, 2, 3, 1, 4)[..., is_cell]
 

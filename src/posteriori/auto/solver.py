@@ -61,7 +61,7 @@ class Solution(NamedTuple):
     intercept: Array
     loss: float
     proba: Array
-    hessian: Array  # in the weights and then the intercepts
+    hessian: Array  # in the weights above 0, and then the intercepts
 
 
 def solve(problem: Problem, weights: Array, intercept: Array) -> Solution:
@@ -76,12 +76,15 @@ def solve(problem: Problem, weights: Array, intercept: Array) -> Solution:
         loss, proba = judges.loss(judges.scores(evidence, point[:count], point[count:]))
         return loss + point @ (cost + ridge * point / 2), proba
 
-    value, proba = evaluate(point)
+    (value, proba), is_intercept = evaluate(point), np.arange(len(point)) >= count
     for _ in range(25):
         residuals = judges.residuals(proba)
         gradient = np.concatenate([flat @ residuals.ravel(), residuals.sum(axis=1)]) + cost + ridge * point
-        hessian = _curvature(evidence, proba, judges.weights) + np.diag(ridge)
-        step = _bounded_step(hessian, gradient, np.where(np.arange(len(point)) < count, -point, -np.inf))
+        # A term at 0 that would not help is left there for this step.
+        free = np.flatnonzero((point > 0) | (gradient < 0) | is_intercept)
+        hessian = _curvature(evidence, free[: -judges.classes], proba, judges.weights) + np.diag(ridge[free])
+        step = np.zeros(len(point))
+        step[free] = _bounded_step(hessian, gradient[free], np.where(is_intercept, -np.inf, -point)[free])
         before = value
         for length in 0.5 ** np.arange(12):
             if (tried := evaluate(point + length * step))[0] < value:
@@ -89,10 +92,11 @@ def solve(problem: Problem, weights: Array, intercept: Array) -> Solution:
                 break
         if before - value < 5e-4 * value:
             break
-    return Solution(point[:count].clip(0), point[count:], value, proba, hessian)
+    active = np.flatnonzero((point > 0)[free] | is_intercept[free])
+    return Solution(point[:count].clip(0), point[count:], value, proba, hessian[np.ix_(active, active)])
 
 
-def _curvature(evidence: Array, proba: Array, weights: Array) -> Array:
+def _curvature(evidence: Array, terms: Array, proba: Array, weights: Array) -> Array:
     """The loss's Hessian, from some hundreds of rows that are picked in proportion to their doubt."""
     doubt = weights * (proba * (1 - proba)).sum(axis=0) + 1e-12
     reach = np.cumsum(doubt)
@@ -101,14 +105,30 @@ def _curvature(evidence: Array, proba: Array, weights: Array) -> Array:
         np.searchsorted(reach, (np.arange(picks) + 0.5) * reach[-1] / picks), return_counts=True
     )
     weights = weights[rows] * times * reach[-1] / picks / doubt[rows]
-    proba, own = proba[:, rows], evidence.take(rows, axis=2)
+    proba = proba.take(rows, axis=1)
     root = np.sqrt(proba * weights, dtype=np.float32)
-    own -= np.einsum("tkr,kr->tr", own, proba)[:, None]
-    own *= root
-    across = np.einsum("tkr,kr->tk", own, root)
+    own = _centred(evidence, terms, rows, proba, root)
+    across = (own.swapaxes(0, 1) @ root[:, :, None])[:, :, 0].T
     own = own.reshape(len(own), root.size)
     intercepts = np.diag(proba @ weights) - (proba * weights) @ proba.T
     return np.block([[own @ own.T, across], [across.T, intercepts]])
+
+
+@kernel
+def _centred(evidence: Array, terms: Array, rows: Array, proba: Array, scale: Array) -> Array:
+    """Some terms' evidence for some rows, less its expectation over the classes, times ``scale``."""
+    centred, mean = np.empty((len(terms), len(proba), len(rows)), np.float32), np.empty(len(rows), np.float32)
+    for at, term in enumerate(terms):
+        mean[:] = 0
+        for label in range(len(proba)):
+            for row in range(len(rows)):
+                value = evidence[term, label, np.uint64(rows[row])]
+                centred[at, label, row] = value
+                mean[row] += value * proba[label, row]
+        for label in range(len(proba)):
+            for row in range(len(rows)):
+                centred[at, label, row] = (centred[at, label, row] - mean[row]) * scale[label, row]
+    return centred
 
 
 @kernel
@@ -132,12 +152,9 @@ def _bounded_step(hessian: Array, gradient: Array, lowest: Array) -> Array:
 
 def worth(solution: Solution, terms: Array) -> float:
     """About how much the loss would rise without these terms, once the others have made up for them."""
-    count = len(solution.weights)
-    active = np.flatnonzero(np.concatenate([solution.weights > 0, np.ones(len(solution.intercept), bool)]))
-    own = np.isin(active, terms[terms < count])
-    if not own.any():
-        return 0.0
-    spread = np.linalg.solve(solution.hessian[np.ix_(active, active)], np.eye(len(active))[:, own])[own]
+    active = np.flatnonzero(solution.weights)
+    own = np.flatnonzero(np.isin(active, terms))
+    spread = np.linalg.solve(solution.hessian, np.eye(len(solution.hessian))[:, own])[own]
     weights = solution.weights[active[own]]
     return float(weights @ np.linalg.solve(spread, weights) / 2)
 

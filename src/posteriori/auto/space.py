@@ -82,15 +82,35 @@ def cluster_centres(points: Array, labels: Array, weights: Array, most: int) -> 
     centres = np.zeros((len(sizes), counts.max(), points.shape[1]))
     if counts.max() == 1:
         return centres, counts
-    place = place_in_run(labels)
-    kept = np.flatnonzero(place < _CLUSTERED_ROWS * most)
-    points, labels, weights, place = points[kept], labels[kept], weights[kept], place[kept]
-    seeds = place < counts[labels]
-    centres[labels[seeds], place[seeds]] = points[seeds]
+    kept = np.flatnonzero(place_in_run(labels) < _CLUSTERED_ROWS * most)
+    points, labels, weights = points[kept], labels[kept], weights[kept]
+    for own, members, count in zip(
+        centres, np.split(points, np.bincount(labels).cumsum()), counts, strict=False
+    ):
+        own[:count] = _halvings(members, count)
     flat, starts = centres.reshape(-1, points.shape[1]), np.arange(len(points) + 1)
-    for _ in range(6):
+    for _ in range(4):
         groups = labels * centres.shape[1] + nearest_centres(points, labels, centres, counts)
         members = sparse.csc_array((weights, groups, starts), (len(flat), len(points)))
         weight = np.bincount(groups, weights, len(flat))[:, None]
         np.divide(members @ points, weight, out=flat, where=weight > 0)
     return centres, counts
+
+
+def _halvings(points: Array, count: int) -> list[Array]:
+    """The means of ``count`` parts, made by cutting the widest part across its longest axis again and again."""
+    parts = [_part(points)]
+    while len(parts) < count:
+        mean, deviations, squares = parts.pop(int(np.argmax([round(own.sum(), 6) for _, _, own in parts])))
+        along = deviations @ deviations[squares.round(9).argmax()]
+        for _ in range(2):  # steps of the power method
+            along = deviations @ (along @ deviations) / (squares.sum() + 1e-30)
+        above = along > 1e-9
+        parts += [_part(deviations[side] + mean if side.any() else mean[None]) for side in (above, ~above)]
+    return [mean for mean, _, _ in parts]
+
+
+def _part(points: Array) -> tuple[Array, Array, Array]:
+    mean = np.ones(len(points)) @ points / len(points)
+    deviations = points - mean
+    return mean, deviations, np.einsum("rj,rj->r", deviations, deviations)

@@ -11,8 +11,8 @@ from posteriori.auto.weighted import Offer
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, offsets_of
 
-_FALSE_DISCOVERIES = 0.03
-_COST = 0.5
+_FALSE_DISCOVERIES = 0.05
+_COST = 0.2
 _SURE = 0.5  # past this trust in some term, the labels are plainly not noise
 _NEGLIGIBLE = 0.002  # of the loss
 

@@ -74,7 +74,7 @@ def density_of(kind: Kind, sums: Array) -> Normals | Prototypes:
     pull = 1 + width**2 / 80
     scatter += pull * pooled
     scatter /= (weight + pull)[..., None, None]
-    scatter[..., *diagonal] += kind.ridge
+    scatter[..., *diagonal] += kind.ridge * np.minimum(1, 2 * width / (weight[..., None] + 1))
     weight[~weight.any(axis=1), 0] = 1  # a class without rows sits at the overall mean
     return Prototypes(weight / weight.sum(axis=1, keepdims=True), mean, np.linalg.cholesky(scatter))
 

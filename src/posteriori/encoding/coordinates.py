@@ -7,8 +7,9 @@ from typing import Annotated
 import numpy as np
 
 from posteriori.data.table import LARGEST, Table
-from posteriori.encoding.cells import BLANK, FIRST, Bins, Levels, edges_up_to
-from posteriori.runtime.jit import kernel
+from posteriori.encoding.cells import BLANK, FIRST, Bins, Levels
+from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import WIDTH, Lanes, at_least, load, prefetch, spread, store, total, where_known
 from posteriori.runtime.records import Array, Names, Record, offsets_of
 
 
@@ -24,10 +25,20 @@ class Warp(Record):
         return {"edges": len(self.knots.edges)}
 
     @cached_property
-    def slopes(self) -> Array:
-        """Of the segment that starts at each knot."""
-        with np.errstate(all="ignore"):  # the last knot of each column starts no segment
-            return np.diff(self.heights) / np.diff(self.knots.edges)
+    def segments(self) -> Array:
+        """The start, the slope and the rise of each, of shape (segments, 3, columns). Spare ones are 0."""
+        counts, edges = np.diff(self.knots.edge_offsets) - 1, self.knots.edges
+        starts = np.delete(np.arange(len(edges)), self.knots.edge_offsets[1:] - 1)
+        rises = self.heights[starts + 1] - self.heights[starts]
+        slopes = rises / (edges[starts + 1] - edges[starts]).clip(1e-300)
+        segments = np.zeros((len(counts), counts.max(), 3))
+        segments[np.arange(counts.max()) < counts[:, None]] = np.transpose([edges[starts], slopes, rises])
+        return np.ascontiguousarray(segments.transpose(1, 2, 0))
+
+    def apply(self, values: Array, left: int, points: Array) -> bool:
+        """Write the heights of some columns, from ``left`` on. Says whether all the values were sound."""
+        lowest = self.heights[None, self.knots.edge_offsets[left:-1]]
+        return _climb(values, lowest, self.segments.reshape(-1, self.segments.shape[2]), points, left)
 
 
 class Coordinates(Record):
@@ -64,10 +75,7 @@ class Coordinates(Record):
         points = np.empty((len(self.warps), len(table), len(self.owners)))
         for rows, strip, values in table.numbers(self.numbers) if self.numbers else ():
             for warp, view in zip(self.warps, points, strict=True):
-                knots, offsets = warp.knots.edges, warp.knots.edge_offsets[strip.start :]
-                if not _interpolate(
-                    values, knots, offsets, warp.heights, warp.slopes, view[rows], strip.start
-                ):
+                if not warp.apply(values, strip.start, view[rows]):
                     table.check_numbers(self.numbers)
         if self.levels.columns:
             starts = offsets_of(self.levels.widths - FIRST)
@@ -75,22 +83,31 @@ class Coordinates(Record):
         return points
 
 
+@inlined
+def _descent(values: Lanes, start: Lanes, slope: Lanes, fall: Lanes) -> Lanes:
+    """Minus the part of one segment's rise that lies below the values."""
+    return at_least(spread(0.0) - at_least((values - start) * slope, spread(0.0)), fall)
+
+
 @kernel
-def _interpolate(
-    values: Array, knots: Array, offsets: Array, heights: Array, slopes: Array, points: Array, left: int
-) -> bool:
-    sound = True
-    for top in range(0, len(values), 64):
-        for column in range(values.shape[1]):
-            first, last = offsets[column], offsets[column + 1] - 1
-            for row in range(top, min(top + 64, len(values))):
-                value = values[np.uint64(row), column]
-                sound &= not abs(value) > LARGEST
-                clipped = min(max(value, knots[np.uint64(first)]), knots[np.uint64(last)])
-                knot = np.uint64(first + edges_up_to(knots, first + 1, last - first - 1, clipped))
-                height = heights[knot] + slopes[knot] * (clipped - knots[knot])
-                points[np.uint64(row), np.uint64(left + column)] = height if value == value else 0.0
-    return sound
+def _climb(values: Array, lowest: Array, segments: Array, points: Array, left: int) -> bool:
+    """Adding up every segment, for eight columns at once, is quicker than searching for the right one."""
+    last, squares, zero = len(values) - 1, spread(0.0), spread(0.0)
+    for a in range(0, len(values), 2):
+        b = min(a + 1, last)
+        for column in range(0, values.shape[1], WIDTH):
+            prefetch(values, a + 16, column + (a & 7))
+            first, second = load(values, a, column), load(values, b, column)
+            squares = at_least(at_least(squares, first * first), second * second)
+            one = other = load(lowest, 0, column)
+            for at in range(0, len(segments), 3):
+                start, slope = load(segments, at, left + column), load(segments, at + 1, left + column)
+                fall = zero - load(segments, at + 2, left + column)
+                one = one - _descent(first, start, slope, fall)
+                other = other - _descent(second, start, slope, fall)
+            store(points, a, left + column, where_known(first, one, zero))
+            store(points, b, left + column, where_known(second, other, zero))
+    return total(squares) <= LARGEST**2
 
 
 @kernel

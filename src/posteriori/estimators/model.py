@@ -32,6 +32,10 @@ class Model(Classifier):
             self._kept = (X, y, sample_weight) if self.keep_data else None
         return self
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Kept rows stay out of pickles and copies."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_kept"}
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The weighted share of rows that are classified correctly."""
         return results.Evaluation(
