@@ -5,13 +5,14 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import inputs
+import numpy as np
 from inputs import Data
-from pipelines import CodedByPandas, encoder_pipeline, mostly_same_classes
+from pipelines import PIPELINE, mostly_same_classes
 from sklearn import naive_bayes
 from timing import Case, Figure, Race, main, same_predictions, timed
 
@@ -33,12 +34,9 @@ def predict(model: str, data: Data, rows: int | None = None) -> Race:
     return Race(lambda: ours.predict_proba(new), peers, reads=None if rows else X)
 
 
-def fit_mixed(data: Data) -> Race:
+def fit_mixed(data: Data, makers: Mapping[str, Any] = PIPELINE) -> Race:
     frame, y = data()
-    peers = {
-        "scikit-learn pipeline": lambda: encoder_pipeline(frame).fit(frame, y),
-        "pandas and scikit-learn": lambda: CodedByPandas().fit(frame, y),
-    }
+    peers = {name: (lambda make=make: make(frame).fit(frame, y)) for name, make in makers.items()}
 
     def check(*models: Any) -> None:
         mostly_same_classes(*(model.predict_proba(frame[:1000]) for model in models))
@@ -46,14 +44,18 @@ def fit_mixed(data: Data) -> Race:
     return Race(lambda: po.NaiveBayes().fit(frame, y), peers, check)
 
 
-def predict_mixed(data: Data, rows: int | None = None) -> Race:
+def predict_mixed(data: Data, makers: Mapping[str, Any] = PIPELINE, rows: int | None = None) -> Race:
     frame, y = data()
+    fitted = {name: make(frame).fit(frame, y) for name, make in makers.items()}
     ours, new = po.NaiveBayes().fit(frame, y), frame[:rows]
-    peers = {
-        "scikit-learn pipeline": partial(encoder_pipeline(frame).fit(frame, y).predict_proba, new),
-        "pandas and scikit-learn": partial(CodedByPandas().fit(frame, y).predict_proba, new),
-    }
-    return Race(lambda: ours.predict_proba(new), peers, mostly_same_classes)
+    peers = {name: partial(model.predict_proba, new) for name, model in fitted.items()}
+
+    def check(*results: np.ndarray) -> None:
+        if rows:  # one row may be a close call
+            results = tuple(model.predict_proba(frame) for model in (ours, *fitted.values()))
+        mostly_same_classes(*results)
+
+    return Race(lambda: ours.predict_proba(new), peers, check)
 
 
 def working_memory(model: str, data: Data) -> Figure:

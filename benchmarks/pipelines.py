@@ -52,6 +52,10 @@ class CodedByPandas:
         return softmax(scores - self.categorical.class_log_prior_, axis=1)
 
 
+PIPELINE = {"scikit-learn pipeline": encoder_pipeline}
+BY_HAND = {"pandas and scikit-learn by hand": lambda _: CodedByPandas()}
+
+
 def mostly_same_classes(ours: np.ndarray, theirs: np.ndarray) -> None:
     """The peers impute blanks where posteriori skips them, so probabilities differ and close calls may too."""
     assert np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)) > 0.7

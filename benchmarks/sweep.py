@@ -15,6 +15,7 @@ import pyarrow as pa
 import sweep_updates
 from engine import fit_mixed, predict_mixed, working_memory
 from inputs import Data
+from pipelines import BY_HAND, mostly_same_classes
 from scipy.stats import norm
 from sklearn import discriminant_analysis, naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer
@@ -36,7 +37,6 @@ def _frame(X: np.ndarray) -> pd.DataFrame:
 
 
 WAYS_IN: dict[str, Callable[[Any], Any]] = {
-    "C array": lambda X: X,
     "Fortran array": np.asfortranarray,
     "float32": lambda X: X.astype(np.float32),
     "float64": lambda X: X.astype(np.float64),
@@ -45,7 +45,6 @@ WAYS_IN: dict[str, Callable[[Any], Any]] = {
     "pandas": _frame,
     "polars": lambda X: pl.from_pandas(_frame(X)),
     "Arrow": lambda X: pa.table(_frame(X)),
-    "CSR": lambda X: X,
     "CSR of int64": lambda X: X.astype(np.int64),
     "CSC": lambda X: X.tocsc(),
 }
@@ -81,10 +80,6 @@ def namesakes(model: str) -> Makers:
 def close(ours: np.ndarray, theirs: np.ndarray) -> None:
     """Loose enough for a peer that computes in float32."""
     np.testing.assert_allclose(ours, theirs, atol=2e-3)
-
-
-def same_classes_mostly(ours: np.ndarray, theirs: np.ndarray) -> None:
-    assert np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)) > 0.8
 
 
 def fit(model: str, data: Data, peers: Makers, check: Any) -> Race:
@@ -172,8 +167,9 @@ def untidy_data() -> Iterator[Case]:
         yield next(both("GaussianNB", f"500k x 24, {sort} string labels", with_labels(convert, numbers)))
     imputed = {"scikit-learn pipeline": lambda: make_pipeline(SimpleImputer(), naive_bayes.GaussianNB())}
     blanks = partial(inputs.numbers, 500_000, 24, 2, 0.3)
-    yield from both("GaussianNB", "500k x 24, 30% blanks", blanks, imputed, lambda *_: None)
+    yield from both("GaussianNB", "500k x 24, 30% blanks", blanks, imputed, mostly_same_classes)
     frames = {
+        "500k x 20": partial(inputs.mixed_frame, 500_000),
         "100 x 20": partial(inputs.mixed_frame, 100, levels=5),
         "200k x 20, 30% blanks, non-ASCII": partial(
             inputs.mixed_frame, 200_000, blanks=0.3, word="Größe東京"
@@ -184,7 +180,7 @@ def untidy_data() -> Iterator[Case]:
         for call, race in (("fit", fit_mixed), ("predict_proba", predict_mixed)):
             yield Case(
                 f"NaiveBayes, strings and blanks, {shape}: {call}",
-                partial(race, data),
+                partial(race, data, BY_HAND),
                 2,
                 shape != "100 x 20",
             )

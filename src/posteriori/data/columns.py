@@ -21,6 +21,7 @@ SECONDS_A_DAY = 86_400
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _FEW = 16
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_NUMPY_TIMES = {np.datetime64, np.timedelta64}
 _ARROW_STRINGS = (pa.large_string(), pa.string(), pa.string_view())
 _DTYPE_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE, "m": Kind.DATE, "U": Kind.STRING, "S": Kind.STRING}
 _OBJECT_KINDS = {
@@ -118,10 +119,20 @@ def numbers_of(column: Column) -> Array:
         return column
     if column.dtype.kind in "Mm":
         return _days(column)
+    if (numbers := plain_floats(column)) is not None:
+        return numbers
+    return np.array([_cell_number(row, value) for row, value in enumerate(column.tolist())], np.float64)
+
+
+def plain_floats(values: Array) -> Array | None:
+    """The values as float64, or None if some need a closer look."""
+    # NumPy would take its own times for the count of ticks that they hold.
+    if values.dtype == object and not _NUMPY_TIMES.isdisjoint(map(type, values.ravel().tolist())):
+        return None
     try:
-        return column.astype(np.float64)
+        return values.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
-        return np.array([_cell_number(row, value) for row, value in enumerate(column.tolist())], np.float64)
+        return None
 
 
 def _days(times: Array) -> Array:

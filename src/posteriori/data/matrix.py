@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from posteriori.data.coded import Coded, own_codes
-from posteriori.data.columns import holds_plain_numbers, plain
+from posteriori.data.columns import holds_plain_numbers, plain, plain_floats
 from posteriori.data.table import TILE_CELLS, Table, Tile
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import prefetch
@@ -66,10 +66,10 @@ class Matrix(Table):
 
     def gather(self, columns: Names) -> Array:
         if self.values.dtype.kind in "fiubO":
-            try:
-                return self.values[:, self._select(columns)].astype(np.float64)
-            except (TypeError, ValueError, OverflowError):
-                pass  # column by column, dates are converted and bad cells are named
+            at = self._select(columns)
+            if (numbers := plain_floats(self.values if at is _ALL else self.values[:, at])) is not None:
+                return numbers
+        # Column by column, dates are converted and bad cells are named.
         return super().gather(columns)
 
     def row_categories(self, columns: Names) -> list[Any]:

@@ -55,7 +55,7 @@ class Given:
 
 def fold_numbers(folds: Any, examples: Examples) -> Array:
     """Each row's fold, from a label for each row, (train, test) pairs, or a scikit-learn splitter."""
-    if hasattr(folds, "split"):
+    if hasattr(folds, "split") and not isinstance(folds, str):
         batches = examples.fold(lambda rows: [rows.classes[rows.labels]], list.__add__, Request(()))
         labels = cells.factorize(np.concatenate(batches))[0]
         folds = folds.split(np.zeros((len(labels), 1)), labels)

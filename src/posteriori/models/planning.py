@@ -70,6 +70,7 @@ class _Planner:
         self.text = rules.text
         self.kinds: dict[Name, Kind] = {}
         self.left_out: dict[Name, str] = {}
+        self.judged: dict[Name, inference.Strings] = {}
         self.declared = self._declarations(rules.columns)
 
     def _declarations(self, columns: Any) -> dict[Name, tuple[Family, Any]]:
@@ -117,6 +118,8 @@ class _Planner:
         groups: dict[Any, tuple[list[Name], list[Name]]] = {}
         for name, kind in kinds.items():
             family, group = self.declared.get(name, (None, None))
+            if kind is Kind.STRING and self._holds_dates(name, family, preview):
+                kind = Kind.DATE
             discrete = kind in (Kind.STRING, Kind.BOOLEAN) or self._is_declared_categorical(name, preview)
             family = family or self._choose(name, kind, discrete, preview)
             if family is None:
@@ -135,6 +138,18 @@ class _Planner:
             Block(family, whole if columns == list(whole) else tuple(columns), tuple(discretes))
             for (family, _), (columns, discretes) in groups.items()
         ]
+
+    def _holds_dates(self, name: Name, family: Family | None, preview: Any) -> bool:
+        """Whether strings are dates that were never parsed, as ``pandas.read_csv`` leaves them."""
+        reads_numbers = self.categorical is not None if family is None else "numbers" in family.reads
+        if not reads_numbers or self.source.is_documents or self._is_declared_categorical(name, preview):
+            return False
+        return self._judge(name, preview) is inference.Strings.DATES
+
+    def _judge(self, name: Name, preview: Any) -> inference.Strings:
+        if name not in self.judged:
+            self.judged[name] = inference.judge_strings(preview.column(name))
+        return self.judged[name]
 
     def _is_declared_categorical(self, name: Name, preview: Any) -> bool:
         if name in self.source.declared_categories:
@@ -157,7 +172,7 @@ class _Planner:
             self.left_out[name] = "its values are not numbers, dates or strings"
             warn(f"Column {name!r} is left out: {self.left_out[name]}.")
         elif kind is Kind.STRING and not blank and name not in source.declared_categories:
-            return self._for_strings(name, preview.column(name))
+            return self._for_strings(name, self._judge(name, preview))
         elif discrete:
             return self.categorical
         elif (
@@ -170,8 +185,7 @@ class _Planner:
             return self.numeric
         return None
 
-    def _for_strings(self, name: Name, column: cells.Column) -> Family | None:
-        sort = inference.judge_strings(column)
+    def _for_strings(self, name: Name, sort: inference.Strings) -> Family | None:
         if sort is inference.Strings.IDENTIFIERS:
             self._leave_out_identifier(name)
             return None

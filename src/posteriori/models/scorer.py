@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from posteriori.data.sparse import SparseMatrix
 from posteriori.data.table import Table
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear

@@ -1,0 +1,157 @@
+"""Run every benchmark, then rewrite the figures and the chart of ``docs/performance.md``.
+
+Other arguments go to each benchmark, so ``--older-than 60`` carries on with a run that was interrupted.
+"""
+
+import argparse
+import ast
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+from matplotlib.figure import Figure
+from timing import RESULTS, Result, duration, load_results
+
+HERE = Path(__file__).parent
+PAGE = HERE.parent / "docs" / "performance.md"
+CHART = PAGE.with_suffix(".png")
+TITLES = {
+    "engine": "The main jobs",
+    "classical": "Discriminants, text and densities",
+    "sweep": "Unusual inputs",
+    "auto": "AutoBayes",
+    "explaining": "Explanations and reports",
+    "processes": "The command line",
+    "cluster": "Clusters",
+}
+CHARTED = ("engine", "classical", "sweep")  # those that race scikit-learn and river in one process
+CALLS = {"fit": "#2b6cb0", "predict": "#dd8a1a", "update, explain, cross-validate, save": "#718096"}
+Results = dict[str, Result]
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:,.0f}x" if ratio >= 9.95 else f"{ratio:.1f}x" if ratio >= 0.95 else f"{ratio:.2f}x"
+
+
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(header: str, rows: list[list[str]]) -> str:
+    rule = "|".join(
+        "---" if name in ("Work", "Peer", "Unit", "Benchmark") else "--:" for name in header.split(" | ")
+    )
+    return (
+        "\n".join([f"| {header} |", f"|{rule}|", *(f"| {' | '.join(row)} |" for row in rows)]) if rows else ""
+    )
+
+
+def target(result: Result, unit: str = "") -> str:
+    if result["target"] is None:
+        return ""
+    return f"{result['target']:g}{unit}" + ("" if result["met"] else " **missed**")
+
+
+def races_of(results: Results) -> Results:
+    return {name: own for name, own in results.items() if "ratio" in own}
+
+
+def race_table(races: Results) -> str:
+    with_reads = any("read_seconds" in own for own in races.values())
+    rows = []
+    for name, own in races.items():
+        seconds = [duration(own["seconds"]), own["peer"], duration(own["peer_seconds"])]
+        read = [duration(own["read_seconds"]) if "read_seconds" in own else ""] * with_reads
+        rows.append([name, times(own["ratio"]), target(own, "x"), *seconds, *read])
+    return table("Work | Ratio | Target | posteriori | Peer | Its time" + " | Plain read" * with_reads, rows)
+
+
+def figure_table(results: Results) -> str:
+    figures = {name: own for name, own in results.items() if "value" in own}
+    rows = [[name, rounded(own["value"]), own["unit"], target(own)] for name, own in figures.items()]
+    return table("Work | Measured | Unit | Bound", rows)
+
+
+def section(suite: str, results: Results) -> str:
+    script = ast.parse((HERE / f"{suite}.py").read_text(encoding="utf-8"))
+    about = (ast.get_docstring(script) or "").partition("\n")[0].partition(" Run ``")[0]
+    parts = [f"## {TITLES.get(suite, suite)}", f"{about}\nCommand: `python benchmarks/{suite}.py`."]
+    return "\n\n".join(filter(None, [*parts, race_table(races_of(results)), figure_table(results)]))
+
+
+def overview(suites: dict[str, Results]) -> str:
+    groups = {TITLES[suite]: list(races_of(suites[suite]).values()) for suite in CHARTED}
+    groups["All of these"] = [own for races in groups.values() for own in races]
+    rows = []
+    for title, races in groups.items():
+        mean = geometric_mean(own["ratio"] for own in races if own["large"])
+        under = [str(sum(own["ratio"] < bound for own in races)) for bound in (2, 1)]
+        rows.append([title, str(len(races)), times(mean), *under])
+    return table("Benchmark | Races | Geometric mean on large inputs | Under 2x | Slower than the peer", rows)
+
+
+def chart(races: list[tuple[str, Result]]) -> Figure:
+    """A row of dots for each model, one dot for each race."""
+    by_model = defaultdict(list)
+    for name, own in races:
+        model = re.split("[,:(]", name)[0].strip()
+        model = {"LinearDiscriminantAnalysis": "LDA", "QuadraticDiscriminantAnalysis": "QDA"}.get(
+            model, model
+        )
+        call = name.rpartition(": ")[2].split(",")[0]
+        by_model[model].append(
+            (0 if call == "fit" else 1 if call in ("predict", "predict_proba") else 2, own["ratio"])
+        )
+    figure = Figure(figsize=(9, 1.4 + 0.42 * len(by_model)), layout="constrained")
+    axes = figure.subplots()
+    points = np.array(
+        [(row, call, ratio) for row, own in enumerate(by_model.values()) for call, ratio in own]
+    )
+    for call, (label, colour) in enumerate(CALLS.items()):
+        rows, _, ratios = points[points[:, 1] == call].T
+        axes.scatter(
+            ratios, rows + 0.22 * (call - 1), 22, colour, alpha=0.75, linewidths=0, label=label, zorder=3
+        )
+    lowest = min(0.5, points[:, 2].min() / 1.3)
+    axes.axvspan(lowest, 1, color="#c53030", alpha=0.08, linewidth=0)
+    axes.set(xscale="log", xlim=(lowest, None), ylim=(len(by_model) - 0.5, -0.5))
+    ticks = [tick for tick in (0.1, 0.5, 1, 2, 5, 10, 30, 100, 1000) if lowest <= tick <= axes.get_xlim()[1]]
+    axes.set_xticks(ticks, [f"{tick:,g}x" for tick in ticks])
+    axes.set_yticks(range(len(by_model)), list(by_model))
+    axes.set_xlabel(
+        "Times as fast as the fastest peer. Each dot is one race, and the shaded ones are losses."
+    )
+    axes.hlines(np.arange(len(by_model) - 1) + 0.5, *axes.get_xlim(), "#edf2f7", linewidth=0.8)
+    axes.grid(axis="x", color="#cbd5e0", linewidth=0.6)
+    axes.tick_params(which="both", length=0)
+    axes.spines[:].set_visible(False)
+    figure.legend(loc="outside upper center", ncols=len(CALLS), frameon=False)
+    return figure
+
+
+def filled(page: str, name: str, content: str) -> str:
+    """The page with new content between the two comments that carry this name."""
+    before, _, after = page.split(mark := f"<!-- {name} -->")
+    return f"{before}{mark}\n{content}\n{mark}{after}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--page-only", action="store_true", help="use the saved results, and run nothing")
+    options, passed_on = parser.parse_known_args()
+    names = list(dict.fromkeys([*TITLES, *sorted(path.stem for path in RESULTS.glob("*.json"))]))
+    for suite in [] if options.page_only else names:
+        subprocess.run([sys.executable, HERE / f"{suite}.py", *passed_on], check=True)
+    suites = {suite: results for suite in names if (results := load_results(suite))}
+    page = filled(PAGE.read_text(encoding="utf-8"), "overview", overview(suites))
+    page = filled(page, "results", "\n\n".join(section(*suite) for suite in suites.items()))
+    PAGE.write_text(page, encoding="utf-8")
+    chart([race for suite in CHARTED for race in races_of(suites[suite]).items()]).savefig(CHART, dpi=130)
+
+
+if __name__ == "__main__":
+    main()
