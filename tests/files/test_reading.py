@@ -12,6 +12,7 @@ import pytest
 import xlsxwriter
 
 from posteriori.files import Files, find_column
+from posteriori.files.delimited import Delimited
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, DataWarning, LimitError
 from posteriori.runtime.kinds import Kind
@@ -86,6 +87,7 @@ def test_spellings(save, read, cells, values):
         ("x,y\n01/02/2024,a\n", "line 2, column 'x'.*--day-first"),
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3 opens a quote"),
         ('y\tx\na\t"one\nb\ttwo"\n', "line 2 opens a quote that joins 2 lines.*--no-quotes"),
+        ('{"x": 1}\n{"x": 2} {"x": 3}\n\n', "line 2 is not a JSON object"),
         ("x,x\n1,2\n", "two columns named 'x'"),
         ("1.5,a\n2.5,a\n", "Add a header"),
         ("", "is empty"),
@@ -165,6 +167,15 @@ def test_numbers_with_a_unit_are_pointed_out(save, read):
         read(save("x,y\n" + "".join(f"{n}.5 mm,a\n" for n in range(30))))
 
 
+@pytest.mark.usefixtures("small_chunks")
+def test_columns_that_start_blank_share_their_passes(save, read, monkeypatch):
+    requests, batches = [], Delimited.batches
+    monkeypatch.setattr(Delimited, "batches", lambda *call: requests.append(call[1]) or batches(*call))
+    table = read(save("n,a,b,c,d\n" + "1,,,,\n" * 100 + "1,2,3,4,5\n"))
+    assert [column[-1] for column in table.values()] == [1, 2, 3, 4, 5]
+    assert [len(request.names) for request in requests] == [5, 4, 5, 4, 5]
+
+
 def test_a_late_accent_in_another_encoding_is_named(save, read):
     path = save(("x,y\n" + "1,abcdefgh\n" * 20_000 + "2,é\n").encode("cp1252"))
     with pytest.raises(DataError, match=r"line 20002.*--encoding"):
@@ -199,6 +210,25 @@ def test_standard_input_can_be_read_twice(read, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     files = Files("-")
     assert read(files) == read(files) == TABLE
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_json_values_may_change_type_and_keys_may_come_late(save, read):
+    usual = '{"n": 1, "ok": true, "day": "2024-01-31", "code": 10, "deep": null}\n'
+    odd = '\n{"n": "2.5", "ok": "false", "code": 1.50, "late": "é", "deep": %s}\n' % ("[" * 300 + "]" * 300)
+    files = Files(save(usual * 50 + odd + usual))
+    assert list(files.kinds.values()) == [
+        Kind.NUMBER,
+        Kind.BOOLEAN,
+        Kind.DATE,
+        Kind.NUMBER,
+        Kind.OTHER,
+        Kind.STRING,
+    ]
+    kinds = {"n": Kind.NUMBER, "ok": Kind.BOOLEAN, "day": Kind.DATE, "code": Kind.STRING, "late": Kind.STRING}
+    rows = list(zip(*read(files, kinds).values(), strict=True))
+    plain = (1, True, DAYS[0], "10", None)
+    assert rows == [plain] * 50 + [(2.5, False, None, "1.50", "é"), plain]
 
 
 def test_parquet(tmp_path, read):

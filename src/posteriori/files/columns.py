@@ -45,13 +45,12 @@ class Columns:
     def kinds(self, names: Sequence[str]) -> dict[str, Kind | None]:
         """The kind of each column, or ``None`` for one that holds nothing but marks for missing."""
         kinds: dict[str, Kind | None] = {name: self.file.declared.get(name, Kind.BLANK) for name in names}
-        pending = [name for name in names if name not in self.file.declared]
-        for table in self._scan(pending):
-            for name in pending:
-                kinds[name] = self._kind(name, table[name], kinds[name])
-            pending = [name for name in pending if kinds[name] in (Kind.BLANK, None)]
-            if not pending:
-                break
+
+        def settles(name: str, column: pa.ChunkedArray) -> bool:
+            kinds[name] = self._kind(name, column, kinds[name])
+            return kinds[name] not in (Kind.BLANK, None)
+
+        self._scan([name for name in names if name not in self.file.declared], settles)
         return kinds
 
     def _kind(self, name: str, column: pa.ChunkedArray, so_far: Kind | None) -> Kind | None:
@@ -77,11 +76,13 @@ class Columns:
         """Keep memory flat however many files there are."""
         self.__dict__.pop("_sample", None)
 
-    def _scan(self, names: Sequence[str]) -> Iterator[pa.Table]:
-        """The sample and then, for a caller that still has no answer, the whole file."""
-        if names:
-            yield from self._sample
-            yield from (batch.table for batch in self.file.batches(Request(tuple(names), source.CHUNK_BYTES)))
+    def _scan(self, names: Sequence[str], settles: Callable[[str, pa.ChunkedArray], bool]) -> None:
+        """Show each column's sample to ``settles`` and then, for those still open, as much as it takes."""
+        for table in self._sample if names else ():
+            names = [name for name in names if not settles(name, table[name])]
+        for batch in self.file.batches(Request(tuple(names), source.CHUNK_BYTES)) if names else ():
+            if not (names := [name for name in names if not settles(name, batch.table[name])]):
+                break
 
     def _values(self, column: pa.ChunkedArray) -> pa.Array:
         """The cells that spell something."""
@@ -92,26 +93,30 @@ class Columns:
 
     def _settle(self, kinds: Mapping[str, Kind]) -> None:
         """Work out the decimal mark or the order of day and month for each column that needs one."""
-        for name, kind in kinds.items():
-            if kind in (Kind.NUMBER, Kind.DATE) and (name, kind) not in self._conventions:
-                self._conventions[name, kind] = self._convention(name, kind)
+        given = {Kind.NUMBER: self.options.decimal, Kind.DATE: self.options.day_first}
+        new = {
+            name: kind
+            for name, kind in kinds.items()
+            if kind in given and (name, kind) not in self._conventions
+        }
+        found = {name: given[kind] for name, kind in new.items()}
+        doubtful: set[str] = set()
 
-    def _convention(self, name: str, kind: Kind) -> Any:
-        given = self.options.decimal if kind is Kind.NUMBER else self.options.day_first
-        if given is not None or (self.file.exact_text and self.file.declared[name] is not Kind.STRING):
-            return given
-        shown_by = numbers.decimal_mark if kind is Kind.NUMBER else dates.day_first
-        doubtful = False
-        for table in self._scan([name]):
-            values = self._values(table[name]).unique()
-            if (shown := shown_by(values)) is not None:
-                return shown
-            if kind is Kind.NUMBER and self._usual_decimal:
-                return self._usual_decimal
-            doubtful = doubtful or not len(values) or self._ambiguous(values, kind).true_count > 0
-            if not doubtful:
-                break
-        return None
+        def settles(name: str, column: pa.ChunkedArray) -> bool:
+            values, kind = self._values(column).unique(), new[name]
+            if kind is Kind.NUMBER:
+                found[name] = numbers.decimal_mark(values) or self._usual_decimal
+            else:
+                found[name] = dates.day_first(values)
+            if found[name] is None and self._ambiguous(values, kind).true_count:
+                doubtful.add(name)
+            return found[name] is not None or (len(values) > 0 and name not in doubtful)
+
+        spelled = (
+            name for name in new if not self.file.exact_text or self.file.declared[name] is Kind.STRING
+        )
+        self._scan([name for name in spelled if found[name] is None], settles)
+        self._conventions |= {(name, kind): found[name] for name, kind in new.items()}
 
     @cached_property
     def _usual_decimal(self) -> str | None:

@@ -42,6 +42,8 @@ def read(text: pa.Array, decimal: str) -> pa.Array:
 
 def ambiguous(text: pa.Array, points_may_group: bool) -> pa.Array:
     """Which cells are a thousand times larger with one decimal mark than with the other."""
+    if are_whole(text):
+        return pa.repeat(False, len(text))
     either = pc.match_substring_regex(_bare(text), f"^{_EITHER_WAY}$")
     return either if points_may_group else pc.and_(either, pc.match_substring(text, ","))
 
@@ -59,7 +61,7 @@ def decimal_mark(text: pa.Array) -> str | None:
 
 
 def are_whole(text: pa.Array) -> bool:
-    return not pc.match_substring_regex(text, "[.,]").true_count
+    return not any(pc.match_substring(text, mark).true_count for mark in ".,")
 
 
 def codes(text: pa.Array) -> pa.Array:
@@ -74,9 +76,14 @@ def codes(text: pa.Array) -> pa.Array:
 
 def are_codes(text: pa.Array) -> bool:
     """Whether these whole numbers are better kept as written: 007, +1, or (1) and (2)."""
+    if not are_whole(text):
+        return False
+    with suppress(pa.ArrowInvalid):  # the usual case, without the cost of compiling patterns
+        if text.cast(pa.int32()).cast(text.type).equals(text):
+            return False
     signed = pc.match_substring_regex(text, r"^\+\d+$").true_count
     bracketed = pc.match_substring_regex(text, _ACCOUNTANTS_MINUS).false_count == 0
-    return are_whole(text) and bool(codes(text).true_count or signed or bracketed)
+    return bool(codes(text).true_count or signed or bracketed)
 
 
 def may_be_rounded(column: pa.ChunkedArray) -> bool:

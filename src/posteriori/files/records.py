@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from posteriori.runtime.records import Array
+
 Bytes = bytes | bytearray
 
-_QUOTE, _LF, _CR, _ZERO = b'"\n\r0'
+_QUOTE, _LF, _CR, _SPACE, _ZERO = b'"\n\r 0'
 _CACHED_BYTES = 2**18
 _LINE = re.compile(rb"([^\r\n]*+)(?:\r\n?|\n|\Z)")
 _UNQUOTED_LINE = re.compile(rb'([^"\r\n]*+)(?:\r\n?|\n|\Z)')
@@ -28,7 +30,7 @@ class Quoting(Enum):
     NONE = auto()  # quotes are plain text
     SIMPLE = auto()  # quotes wrap whole cells, on one line each
     MULTILINE = auto()  # quotes wrap whole cells, and some hold line breaks
-    IRREGULAR = auto()  # as in `5" disk` or `a, "b"`: only ``records`` reads it safely
+    IRREGULAR = auto()  # as in `a, "b"`, or `5" disk` beside `"c"`: only ``records`` reads it safely
 
 
 @cache
@@ -94,9 +96,20 @@ def whole_records(data: Bytes, separator: bytes, complete: bool) -> tuple[int, Q
         if not complete:
             end = int(outside[-1]) + 1 if len(outside) else 0
         return end, Quoting.SIMPLE if len(outside) == len(breaks) else Quoting.MULTILINE
+    if not _may_open_a_cell(text, quotes, separator):
+        return end, Quoting.NONE
     if not complete:
         end = max((record.end for record in records(data, separator, complete=False)), default=0)
     return end, Quoting.IRREGULAR
+
+
+def _may_open_a_cell(text: Array, quotes: Array, separator: bytes) -> bool:
+    """Whether any of these quotes may be the first thing in its cell, spaces aside."""
+    before, earlier = (text.take(quotes - back, mode="clip") for back in (1, 2))
+    nearest = np.where(before == _SPACE, earlier, before)
+    return separator == b" " or bool(
+        quotes[0] == 0 or np.isin(nearest, [separator[0], _SPACE, _LF, _CR]).any()
+    )
 
 
 def quotes_a_separator(data: Bytes, separator: bytes) -> bool:
