@@ -6,9 +6,10 @@ import os
 import shlex
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
@@ -104,7 +105,10 @@ def test_the_default_model_is_auto(run):
         ("--model orange", po.NaiveBayes(numeric=po.Loess(), categorical=po.MEstimate(0))),
         ("--model lda", po.LinearDiscriminantAnalysis()),
         ("--model 'qda(reg_param=0.1)'", po.QuadraticDiscriminantAnalysis(reg_param=0.1)),
-        ("--model lda --column sex=categorical --min-probability 0", None),
+        (
+            "--model qda --column year=categorical",
+            po.NaiveBayes(numeric=po.MultivariateGaussian(shared=False), columns={"year": po.Categorical()}),
+        ),
         (
             "--model 'naive(numeric=gaussian(ddof=1), categorical=mestimate)' --min-probability 0.01",
             po.NaiveBayes(numeric=po.Gaussian(ddof=1), categorical=po.MEstimate(), min_probability=0.01),
@@ -129,9 +133,6 @@ def test_the_default_model_is_auto(run):
 )
 def test_options_give_the_model_of_the_library(run, options, expected):
     run(f"fit penguins.csv -t species -o own.bayes {options}")
-    if expected is None:
-        joint = po.MultivariateGaussian()
-        expected = po.NaiveBayes(numeric=joint, categorical=joint, columns={"sex": po.Categorical()})
     assert_allclose(
         proba_of("own.bayes"), expected.fit("penguins.csv", "species").predict_proba("penguins.csv")
     )
@@ -225,10 +226,37 @@ def test_auto_models_merge_after_a_refit(run, penguins):
     assert_allclose(proba_of("merged.bayes"), proba_of("updated.bayes"), atol=1e-9)
 
 
+def test_sql_scores_as_the_model_does(run):
+    with closing(sqlite3.connect(":memory:")) as database:
+        pd.read_csv("penguins.csv").fillna({"sex": "NA"}).to_sql("birds", database)
+        scored = pd.read_sql(run("sql model.bayes --table birds --dialect sqlite").out, database)
+    assert_allclose(scored[[f"p_{name}" for name in SPECIES]], proba_of("model.bayes"), atol=1e-6)
+    assert run("sql model.bayes --json").json()["sql"] == run("sql model.bayes").out.rstrip()
+
+
+def test_the_demo_writes_a_report_and_shows_commands_that_work(run):
+    shown = run("demo").out
+    assert "predicted to be Adelie" in shown
+    assert "cross-validation" in Path("posteriori-demo/penguins.html").read_text(encoding="utf-8")
+    commands = [
+        line.removeprefix("  posteriori ") for line in shown.splitlines() if line.startswith("  posteriori ")
+    ]
+    for command in commands:
+        run(command)
+    assert len(pd.read_csv("posteriori-demo/predictions.csv")) == 344
+
+
+def test_a_report_without_data(run):
+    assert run("report model.bayes").err == "Wrote report.html.\n"
+    assert "bill_length_mm" in Path("report.html").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("fit absent.csv -t species -o model.bayes", "There is no file absent.csv"),
+        ("fit penguins.csv -t species --separator ';' -o model.bayes", "name the --separator"),
+        ("fit . -t species -o model.bayes", "is a folder"),
         ("fit penguins.csv -o model.bayes", "--target. The columns are 'species'"),
         ("fit penguins.csv -t specie -o model.bayes", "Did you mean 'species'?"),
         ("fit penguins.csv -t bill_length_mm -o model.bayes", "looks continuous"),
@@ -299,7 +327,7 @@ def test_completion(run, monkeypatch, words, offer):
 
 
 @pytest.fixture
-def long_file(penguins):
+def long_file():
     header, _, rows = Path("penguins.csv").read_text().partition("\n")
     Path("long.csv").write_text(f"{header}\n{rows * 500}")
 

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import json
@@ -39,6 +40,7 @@ SAVED = {
     "missing mark": CLEAN.replace("\n,", "\n#N/A,"),
     "row names": "".join(f'"{n or ""}",{line}\n' for n, line in enumerate(CLEAN.splitlines())),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
     "json lines": "\n".join(json.dumps({name: TABLE[name][row] for name in TABLE}) for row in range(3)),
 }
 

@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import pyarrow as pa
 import pytest
 
@@ -5,11 +7,16 @@ from posteriori.files import write_table, writing
 from posteriori.runtime.errors import LimitError, ParameterError
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
 def test_round_trip(tmp_path, read, suffix):
     table = pa.table({"label": ['a,"b"\nc', "<=50K", None], "p": [0.125, None, 1e-30], "ok": [True] * 3})
     write_table([table[:0], table[:1], table[1:]], tmp_path / f"t.{suffix}")
     assert read(tmp_path / f"t.{suffix}") == table.to_pydict()
+
+
+def test_times_are_written_plainly(capsys):
+    write_table([pa.table({"at": [datetime(2024, 1, 31, 9)], "took": [timedelta(minutes=90)]})], None)
+    assert capsys.readouterr().out == "at,took\n2024-01-31 09:00:00,1:30:00\n"
 
 
 def test_formulas_stay_text_and_labels_stay_as_they_are(tmp_path, read, capsys):

@@ -22,7 +22,6 @@ from posteriori.cli.options import (
 )
 from posteriori.runtime.errors import DataError, ParameterError
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".xlsx", ".jsonl", ".gz")
 _MODELS = (
     "auto, naive, lda, qda, orange, or naive Bayes with one family: robust, kernel, histogram, loess, poisson, "
     "distribution, multinomial, bernoulli, complement, categorical, mestimate, text. "
@@ -94,7 +93,9 @@ def fit(
 
 def _check_model_name(output: Path) -> None:
     """Catch ``-o *.csv``, with which a shell makes the first table the output."""
-    if output.suffix.lower() in _TABLE_SUFFIXES:
+    from posteriori.files import SUFFIXES
+
+    if output.suffix.lower() in SUFFIXES:
         raise ParameterError(f"{output} is a name for a table. Save the model as {output.stem}.bayes, say.")
 
 

@@ -107,6 +107,10 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
 def target_of(target: str | None, formula: str | None, files: Any) -> str | None:
     if target is not None and formula is not None:
         raise ParameterError("Give --target or --formula, not both.")
+    if len(files.names) == 1:
+        raise ParameterError(
+            f"The data has one column, {files.names[0]!r}. If it has more, name the --separator."
+        )
     if target is None and formula is None and files.target is None:
         columns = listing(files.names, 20)
         raise ParameterError(f"Say which column to predict with --target. The columns are {columns}.")

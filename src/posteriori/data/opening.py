@@ -10,9 +10,7 @@ import pyarrow as pa
 from posteriori.data.in_memory import as_table, library_of
 from posteriori.data.source import Source
 from posteriori.data.streams import ArrowStream, FileSource
-from posteriori.files import Files
-
-_FILE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson", ".gz")
+from posteriori.files import SUFFIXES, Files
 
 
 def open_source(data: Any, *, documents: bool = False) -> Source:
@@ -52,6 +50,6 @@ def _is_path_list(data: Any, documents: bool) -> bool:
         return False
     return all(
         isinstance(item, os.PathLike)
-        or (not documents and isinstance(item, str) and item.lower().endswith(_FILE_SUFFIXES))
+        or (not documents and isinstance(item, str) and item.lower().endswith(SUFFIXES))
         for item in data
     )

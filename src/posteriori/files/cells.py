@@ -18,7 +18,7 @@ MISSING_MARKS = (
 _KIND_TESTS = {
     Kind.NUMBER: (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal),
     Kind.BOOLEAN: (pa.types.is_boolean,),
-    Kind.DATE: (pa.types.is_timestamp, pa.types.is_date),
+    Kind.DATE: (pa.types.is_timestamp, pa.types.is_date, pa.types.is_time, pa.types.is_duration),
     Kind.STRING: (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view),
     Kind.BLANK: (pa.types.is_null,),
 }

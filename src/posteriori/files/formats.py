@@ -10,6 +10,22 @@ from posteriori.files.origin import Origin
 from posteriori.files.tab import Tab, has_tab_header
 from posteriori.runtime.errors import DataError
 
+# Only for telling the name of a table from other text.
+SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".txt",
+    ".parquet",
+    ".pq",
+    ".xlsx",
+    ".jsonl",
+    ".ndjson",
+    ".gz",
+    ".zst",
+    ".bz2",
+)
+
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
 

@@ -18,7 +18,7 @@ from posteriori.runtime.errors import DataError, ParameterError
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
 _ENCODING_SAMPLE_BYTES = 200_000
 # An ASCII start says nothing about the rest, and readers skip a byte-order mark themselves.
 _READ_AS_UTF8 = ("ascii", "utf-8", "utf-8-sig")
@@ -105,7 +105,8 @@ def origins(paths: Paths) -> list[Origin]:
 
 def _matches(pattern: str) -> list[str]:
     if os.path.isdir(pattern):
-        example = os.path.join(pattern, "*.csv")
+        suffix = next((path.suffix for path in Path(pattern).rglob("[!._]*.*") if path.is_file()), ".csv")
+        example = os.path.join(pattern, "**", f"*{suffix}")
         raise DataError(f"{pattern} is a folder. Name its files with a pattern such as '{example}'.")
     # A name that exists is never a pattern, or d[1].csv would open d1.csv.
     if pattern == "-" or os.path.exists(pattern):

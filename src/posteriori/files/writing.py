@@ -80,7 +80,10 @@ def _lines(table: pa.Table, separator: str) -> pa.Buffer:
 def _fields(column: pa.Array, separator: str) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return _fields(column.dictionary, separator).take(column.indices)
-    if cells.kind_of(column.type) not in (Kind.STRING, Kind.OTHER):
+    kind = cells.kind_of(column.type)
+    if kind is Kind.DATE and not pa.types.is_duration(column.type):
+        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z|[-+]\d+)?$", r"\1")
+    if kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.BLANK):
         return column.cast(pa.string())
     encoded = _as_text(column).dictionary_encode()
     text = encoded.dictionary
