@@ -1,5 +1,6 @@
 """LDA and QDA, with scikit-learn's parameters and fitted attributes."""
 
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,14 @@ from posteriori.summaries.scatter import Scatter
 class _Discriminant(Model):
     solver: str
     shrinkage: Any
+    tol: Any
     covariance_estimator: Any
 
     def _check(self, *solvers: str) -> None:
         if self.solver not in solvers:
             raise ParameterError(f"solver must be {' or '.join(map(repr, solvers))}, not {self.solver!r}.")
+        if not (isinstance(self.tol, Real) and float(self.tol) >= 0):
+            raise ParameterError(f"tol must be a number of at least 0, not {self.tol!r}.")
         if self.covariance_estimator is not None:
             raise ParameterError(
                 "covariance_estimator needs every row at once, and this model keeps only summaries. "
@@ -95,6 +99,10 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
 
     def _rules(self) -> Rules:
         self._check("svd", "lsqr", "eigen")
+        if self.n_components is not None and not (
+            isinstance(self.n_components, Integral) and self.n_components > 0
+        ):
+            raise ParameterError(f"n_components must be a positive whole number, not {self.n_components!r}.")
         pool = "rows" if self.solver == "svd" or self.priors is None else "priors"
         family = MultivariateGaussian(True, self.shrinkage, self.ddof, pool=pool)
         return Rules(family, family, Text())
@@ -102,7 +110,7 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
     def _check_whole(self, fit: Fit) -> None:
         widths = [len(form.design.owners) for form in fit.scorer.evidence if isinstance(form, QuadraticForm)]
         most = min(len(fit.tally.classes) - 1, sum(widths))
-        if self.n_components is not None and not 0 < self.n_components <= most:
+        if self.n_components is not None and self.n_components > most:
             raise ParameterError(
                 f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most} "
                 f"with {sum(widths)} feature(s) and {len(fit.tally.classes)} class(es)."

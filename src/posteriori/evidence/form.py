@@ -10,7 +10,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from posteriori.data.table import LARGEST, Table
 from posteriori.encoding.design import Design
-from posteriori.evidence import normal
+from posteriori.evidence import marginal, normal
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.records import Array, Names
 from posteriori.runtime.threads import serial_blas
@@ -53,7 +53,12 @@ class QuadraticForm(Evidence):
 
     @cached_property
     def precision(self) -> Array:
-        return self.whitening @ self.whitening.swapaxes(1, 2)
+        with serial_blas():
+            return self.whitening @ self.whitening.swapaxes(1, 2)
+
+    @cached_property
+    def _precision_by_class(self) -> Array:
+        return self.precision.reshape(len(self.precision), -1).T.copy()
 
     @cached_property
     def log_norm(self) -> Array:
@@ -96,37 +101,33 @@ class QuadraticForm(Evidence):
         return serial_blas() if len(table) > 16 else nullcontext()
 
     def add_to(self, table: Table, scores: Array) -> None:
+        height = max(16, 8 * _TILE_CELLS // max(1, self.offset.size))
         for rows, values in self._tiles(table, 64 * _TILE_CELLS if self.shared else _TILE_CELLS):
-            skipped = self._add_complete(values, scores[rows])
-            if len(skipped):
-                with self._threads(table):
-                    self._add_incomplete(table, values, skipped, scores[rows])
+            skipped = self._add_complete(table, values, scores[rows])
+            for top in range(0, len(skipped), height):
+                part = skipped[top : top + height]
+                scores[rows][part] += self._marginal_scores(self._centred(table, values[part]))
 
-    def _add_complete(self, values: Array, scores: Array) -> Array:
+    def _add_complete(self, table: Table, values: Array, scores: Array) -> Array:
         """Returns the positions of the rows that it skips, for a blank or an infinity."""
         skipped = np.zeros(len(values), bool)
         if self.shared:
-            normal.add_lines(values, *self._wide_line, scores, skipped)
+            if not normal.add_lines(values, *self._wide_line, scores, skipped):
+                self.check(table)
             return skipped.nonzero()[0]
         if len(self.used) < values.shape[1]:
-            skipped, values = np.isinf(values).any(axis=1), values.take(self.used, axis=1)
+            skipped |= np.isinf(values).any(axis=1)
+            values = values.take(self.used, axis=1)
         centred = np.empty(values.shape)
         normal.subtract(values, self.centre[None], centred, skipped)
         normal.add_densities(centred, *self._panels, self.log_norm, skipped, scores)
         return skipped.nonzero()[0]
 
-    def _add_incomplete(self, table: Table, values: Array, rows: Array, scores: Array) -> None:
-        height = max(16, 2 * _TILE_CELLS // max(1, self.offset.size))
-        for part in np.split(rows, range(height, len(rows), height)):
-            centred = self._centred(table, values[part])
-            if self.shared:
-                slopes, known = self._slopes(centred)
-                scores[part] += np.einsum("rcj,rj->rc", slopes, known)
-                scores[part] -= np.einsum("rcj,cj->rc", slopes, self.offset) / 2
-                continue
-            for label, offset in enumerate(self.offset):
-                squares, log_norm = self._marginal(centred - offset, label)
-                scores[part, label] += log_norm - squares.sum(axis=1) / 2
+    def _marginal_scores(self, centred: Array) -> Array:
+        if not self.shared:
+            return self.log_norm + marginal.densities(centred, self._precision_by_class, self.offset.T.copy())
+        slopes, known = self._slopes(centred)
+        return np.einsum("rcj,rj->rc", slopes, known) - np.einsum("rcj,cj->rc", slopes, self.offset) / 2
 
     def add_common(self, table: Table, scores: Array) -> None:
         for rows, values in self._tiles(table) if self.shared else ():
@@ -134,14 +135,46 @@ class QuadraticForm(Evidence):
             scores[rows] += (log_norm - squares.sum(axis=1) / 2)[:, None]
 
     def split(self, table: Table) -> Array:
-        terms = np.zeros((len(table), len(self.columns), len(self.offset)))
-        owners, starts = np.unique(self.design.owners[self.used], return_index=True)
+        parts = np.empty((len(table), len(self.design.owners), len(self.offset)))
         with self._threads(table):
             for rows, values in self._tiles(table):
-                parts = self._by_dimension(self._centred(table, values))
-                has_indicators = len(owners) < len(self.used)
-                terms[rows, owners] = np.add.reduceat(parts, starts, axis=1) if has_indicators else parts
+                if len(skipped := self._split_complete(values, parts[rows])):
+                    own = self._by_dimension(self._centred(table, values[skipped]))
+                    parts[rows][skipped] = self.widened(own.swapaxes(0, 1)).swapaxes(0, 1)
+        if not self.design.levels.columns:
+            return parts
+        terms = np.zeros((len(table), len(self.columns), len(self.offset)))
+        owners, starts = np.unique(self.design.owners, return_index=True)
+        terms[:, owners] = np.add.reduceat(parts, starts, axis=1)
         return terms
+
+    def _split_complete(self, values: Array, parts: Array) -> Array:
+        """A quicker ``_by_dimension``. Returns the positions of the rows that it skips."""
+        centred, skipped = np.empty(values.shape), np.zeros(len(values), bool)
+        normal.subtract(values, self.widened(self.centre)[None], centred, skipped)
+        factors, bend = self._factors
+        flat = parts.reshape(len(values), -1)
+        if bend is not None:
+            with np.errstate(invalid="ignore"):
+                np.matmul(centred, bend, out=flat)
+        dimensions = np.arange(values.shape[1], dtype=np.uint32).repeat(parts.shape[2])
+        normal.multiply_out(centred, dimensions, factors, bend is not None, flat)
+        return skipped.nonzero()[0]
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array | None]:
+        """Each dimension's part in each class is ``height + (x - root) * (slope + x @ bend)``."""
+        if self.shared:
+            root, slope, height, bend = self.offset.T / 2, self.line[0], np.zeros(self.line[0].shape), None
+        else:
+            root, slope = self.offset.T, np.einsum("cj,cjk->kc", self.offset, self.precision) / 2
+            at_mean = np.zeros((1, len(self.used)))
+            height = np.concatenate(
+                [self._log_density_parts(at_mean, at) for at in range(len(self.offset))]
+            ).T
+            bend = self.widened(self.widened(-self.precision.T / 2).swapaxes(0, 1))
+            bend = bend.reshape(len(bend), len(bend) * len(self.offset))
+        return np.array([self.widened(own).ravel() for own in (root, slope, height)]), bend
 
     def _by_dimension(self, centred: Array) -> Array:
         """Each dimension's part of the evidence, of shape (rows, used, classes). That of a blank is 0."""
@@ -157,7 +190,7 @@ class QuadraticForm(Evidence):
         if not blank.any():
             return slopes, centred
         slopes = np.repeat(slopes, len(centred), axis=0)
-        normal.marginalise(self.precision[0], blank, slopes)
+        marginal.restrict(self.precision[0], blank, slopes)
         return slopes, np.where(blank, 0, centred)
 
     def _marginal(self, deviations: Array, matrix: int) -> tuple[Array, Array]:
@@ -165,7 +198,7 @@ class QuadraticForm(Evidence):
         blank = np.isnan(deviations)
         deviations = np.where(blank, 0, deviations)
         pull = deviations @ self.precision[matrix]
-        lost = normal.marginalise(self.precision[matrix], blank, pull[:, None]) if blank.any() else 0
+        lost = marginal.restrict(self.precision[matrix], blank, pull[:, None]) if blank.any() else 0
         return deviations * pull, self.log_norm[matrix] + blank.sum(axis=1) * _LOG_TAU / 2 - lost
 
     def _log_density_parts(self, deviations: Array, matrix: int) -> Array:
@@ -199,7 +232,7 @@ class QuadraticForm(Evidence):
     def _filled(self, centred: Array) -> Array:
         blank = np.isnan(centred)
         pull = np.where(blank, 0, centred) @ self.precision[0]
-        normal.marginalise(self.precision[0], blank, pull[:, None])
+        marginal.restrict(self.precision[0], blank, pull[:, None])
         return pull @ self.cholesky[0] @ self.cholesky[0].T
 
     def importance(self, shares: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from posteriori.data.table import LARGEST
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, at_least, exp, highest, load, prefetch, spread, store
 from posteriori.runtime.records import Array
@@ -12,9 +13,10 @@ _BLOCK = 64
 
 @inlined
 def _lift(number: float, centre: float, precision: float, is_used: bool) -> float:
-    """One over the background's shape. It is 0 for a blank or an ignored column, and NaN for infinity."""
+    """One over the background's shape. It is 0 for a blank or an ignored column, and NaN for a bad value."""
     distance = min(abs(number - centre) * precision, FARTHEST)
-    return 0.0 if np.isnan(number) else is_used * (1 + distance * distance) + 0 * number
+    lift = np.nan if abs(number) > LARGEST else is_used * (1 + distance * distance)
+    return 0.0 if np.isnan(number) else lift
 
 
 @inlined

@@ -8,8 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from posteriori.data.table import LARGEST
 from posteriori.runtime.jit import inlined, kernel
-from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, total, where_known
+from posteriori.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    at_least,
+    highest,
+    load,
+    prefetch,
+    spread,
+    store,
+    total,
+    where_known,
+)
 from posteriori.runtime.records import Array
 
 
@@ -27,9 +39,12 @@ def _plus_if_sound(scores: Array, row: Any, k: int, sums: Lanes, skipped: Array)
 @kernel
 def add_lines(
     values: Array, centre: Array, slope: Array, intercept: Array, scores: Array, skipped: Array
-) -> None:
-    """Add ``(values - centre) @ slope + intercept``, or mark the row as skipped if it is not finite."""
-    last = len(values) - 1
+) -> bool:
+    """Add ``(values - centre) @ slope + intercept``, or mark the row as skipped if it is not finite.
+
+    Returns False if a result is so vast that the values deserve a look.
+    """
+    last, largest = len(values) - 1, spread(0.0)
     for top in range(0, len(values), 4):
         a, b = np.uint64(top), np.uint64(min(top + 1, last))
         c, d = np.uint64(min(top + 2, last)), np.uint64(min(top + 3, last))
@@ -46,24 +61,26 @@ def add_lines(
                     sc + (spread(values[c, j]) - middle) * own,
                     sd + (spread(values[d, j]) - middle) * own,
                 )
+            largest = at_least(largest, sa * sa + sb * sb + sc * sc + sd * sd)
             sa, sb = _plus_if_sound(scores, a, k, sa, skipped), _plus_if_sound(scores, b, k, sb, skipped)
             sc, sd = _plus_if_sound(scores, c, k, sc, skipped), _plus_if_sound(scores, d, k, sd, skipped)
             store(scores, a, k, sa)
             store(scores, b, k, sb)
             store(scores, c, k, sc)
             store(scores, d, k, sd)
+    return highest(largest) < LARGEST
 
 
 @kernel
 def subtract(values: Array, centre: Array, centred: Array, skipped: Array) -> None:
-    """Also marks the rows that are not finite as skipped."""
+    """Also marks the rows that are not finite, or nearly too large, as skipped."""
     for row in range(len(values)):
         probe = spread(0.0)
         for column in range(0, values.shape[1], WIDTH):
             prefetch(values, row + 16, column + (row & 7))
             deviation = load(values, row, column) - load(centre, 0, column)
             store(centred, row, column, deviation)
-            probe = probe + deviation
+            probe = probe + deviation * deviation * spread(1e9)
         skipped[row] |= _is_unsound(probe)
 
 
@@ -102,36 +119,12 @@ def add_densities(
 
 
 @kernel
-def marginalise(precision: Array, blank: Array, pulls: Array) -> Array:
-    """Turn each ``v @ precision`` in ``pulls`` (rows, vectors, used) into the same for the known dimensions alone.
-
-    That is Gaussian elimination of the blank dimensions. Returns half the log determinant of their block.
-    """
-    width = len(precision)
-    half_log_det, gone = np.zeros(len(blank)), np.empty(width, np.int64)
-    factor = np.empty((width, width + -width % WIDTH))
-    for row in range(len(blank)):
-        count, vectors = 0, pulls[row]
-        for j in range(width):
-            gone[count] = j
-            count += blank[row, j]
-        for step in range(count):
-            j = np.uint64(gone[step])
-            pivot = precision[j, j]
-            for before in range(step):
-                pivot -= factor[before, j] ** 2
-            half_log_det[row] += np.log(pivot) / 2
-            scale = 1 / np.sqrt(pivot)
-            for k in range(0, width, WIDTH):
-                own = load(precision, j, k)
-                for before in range(step):
-                    own = own - spread(factor[before, j]) * load(factor, before, k)
-                store(factor, step, k, own * spread(scale))
-            for vector in range(len(vectors)):
-                amount = spread(vectors[vector, j] * scale)
-                for k in range(0, width, WIDTH):
-                    store(vectors, vector, k, load(vectors, vector, k) - amount * load(factor, step, k))
-        for step in range(count):
-            for vector in range(len(vectors)):
-                vectors[vector, gone[step]] = 0
-    return half_log_det
+def multiply_out(centred: Array, dimensions: Array, factors: Array, is_bent: bool, parts: Array) -> None:
+    """Each row of ``parts`` runs over dimensions and classes. If bent, it holds what to add to the slope."""
+    root, slope, height = factors[0], factors[1], factors[2]
+    for row in range(len(centred)):
+        values, own = centred[row], parts[row]
+        for at in range(len(own)):
+            own[at] = height[at] + (values[dimensions[at]] - root[at]) * (
+                slope[at] + (own[at] if is_bent else 0.0)
+            )

@@ -17,6 +17,7 @@ from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import serial_blas
 from posteriori.summaries.cell_counts import CellCounts
+from posteriori.summaries.products import blas_for
 from posteriori.summaries.scatter import Scatter
 
 _SINGULAR = 1e-9  # the share of a dimension's variance that the others must leave unexplained
@@ -83,11 +84,8 @@ class MultivariateGaussian(Family):
         """The scatter to estimate from: that of the complete rows, unless they are too few."""
         if not summary.incomplete.any():
             return summary
-        complete, incomplete, blank = (
-            summary.weight.sum(),
-            summary.incomplete.sum(),
-            summary.blank.any(axis=0),
-        )
+        complete, incomplete = summary.weight.sum(), summary.incomplete.sum()
+        blank = summary.blank.sum(axis=0) > 0
         wanted = _ROWS_A_DIMENSION * summary.mean.shape[1] * (1 if self.shared else len(classes))
         starved = (summary.weight == 0) & (classes.weight > 0)
         described = f"{incomplete:,.10g} row(s) with a blank in column {summary.design.listed(blank)}"
@@ -131,7 +129,7 @@ class MultivariateGaussian(Family):
         centre, overall = overall_moments(weight, summary.mean, np.diag(within) / len(classes))
         offset = np.where(weight > 0, summary.mean - centre, 0)
         support = summary.weight.sum(keepdims=True) if self.shared else summary.weight
-        with serial_blas():
+        with blas_for(len(overall)):
             used = self._useful(summary, within, offset, overall, classes)
             matrices = self.covariances(summary, classes)
             if len(used) < len(overall):
@@ -224,23 +222,31 @@ def _factors(covariances: Array, weight: Array) -> tuple[Array, Array]:
     """The Cholesky factors of covariances with positive diagonals, and which had their correlations shrunk.
 
     If one has to be shrunk, so are all that have few rows. Left sharp, they would lose every new row to it.
+    The covariances are overwritten.
     """
     width = covariances.shape[1]
     scale = np.sqrt(np.einsum("cjj->cj", covariances))[:, :, None]
-    correlations = covariances / scale
+    correlations = covariances
+    correlations /= scale
     correlations /= scale.swapaxes(1, 2)
-    factors, shrunk = np.zeros(correlations.shape), np.zeros(len(weight), bool)
-    for at, correlation in enumerate(correlations if width else ()):
-        factors[at], failed = linalg.lapack.dpotrf(correlation, lower=True)
-        shrunk[at] = failed or factors[at].diagonal().min() ** 2 < _SINGULAR
+    factors = correlations.copy()
+    shrunk = np.array([not _factorise(factor) for factor in factors])
     if shrunk.any():
         shrunk |= weight < _ROWS_A_DIMENSION * width
     for at in shrunk.nonzero()[0]:
         # The oracle approximating amount of Chen, Wiesel, Eldar and Hero (2010).
-        correlation, squares = correlations[at], np.vdot(correlations[at], correlations[at])
+        squares = np.vdot(correlations[at], correlations[at])
         amount = (squares + width**2) / ((weight[at] + 1) * max(squares - width, 1e-9))
-        correlation *= 1 - np.clip(amount, 1e-6, 1)
-        np.fill_diagonal(correlation, 1)
-        factors[at] = linalg.cholesky(correlation.T, overwrite_a=True, check_finite=False).T
+        np.multiply(correlations[at], 1 - np.clip(amount, 1e-6, 1), out=factors[at])
+        np.fill_diagonal(factors[at], 1)
+        _factorise(factors[at])
     factors *= scale
     return factors, shrunk
+
+
+def _factorise(correlation: Array) -> bool:
+    """Replace a C-ordered matrix with its lower Cholesky factor. Returns whether it is far enough from singular."""
+    if not len(correlation):
+        return True
+    failed = linalg.lapack.dpotrf(correlation.T, overwrite_a=True)[1]
+    return not failed and correlation.diagonal().min() ** 2 >= _SINGULAR

@@ -13,6 +13,9 @@ STRIP = 8  # columns that share a cache line are read together
 _FIRST_VALUE, _DEVIATIONS, _WEIGHTS = range(3)  # what a bucket holds while it is being filled
 _SLOT_BITS = 16
 _BLOCK = 512
+_ZERO: Any = np.int64(
+    0
+)  # Numba would compile a kernel that is passed a plain 0 once more, just for that value
 
 
 class Buckets(NamedTuple):
@@ -72,9 +75,9 @@ def _of_strip(
     strip: Array, labels: Array, weights: Array, cap: int, table: Any, spare: Array, out: Buckets
 ) -> None:
     """Hash values into buckets, and coarsen those whenever they run out."""
-    start = np.int64(0)
+    start = _ZERO
     for column in range(len(strip)):
-        row = count = np.int64(0)
+        row = count = _ZERO
         while row < strip.shape[1]:
             _load(out, start, count, table)
             row, count = _fill(strip[column], labels, weights, row, out.dropped_bits[column], table, count)
@@ -172,9 +175,9 @@ def _order(keys: Array, count: int, spare: Array) -> Array:
             for byte in range(256):
                 starts[byte + 1] += starts[byte]
             for place in range(count):
-                byte = np.uint8(keys[order[place]] >> shift)
-                other[starts[byte]] = order[place]
-                starts[byte] += 1
+                own = np.uint8(keys[order[place]] >> shift)
+                other[starts[own]] = order[place]
+                starts[own] += 1
             order, other = other, order
     return order[:count]
 
@@ -224,7 +227,7 @@ def _coarsen(out: Buckets, column: int, start: int, length: int, cap: int) -> in
 def _merge(left: Any, right: Any, cap: int, out: Buckets) -> None:
     left_start, left_stop, left_dropped, left_keys, left_values, left_weights = left
     right_start, right_stop, right_dropped, right_keys, right_values, right_weights = right
-    start = np.int64(0)
+    start = _ZERO
     for column in range(len(out.lengths)):
         out.dropped_bits[column] = max(left_dropped[column], right_dropped[column])
         left_more = np.uint64(out.dropped_bits[column] - left_dropped[column])

@@ -1,5 +1,6 @@
 """The inner loops of a scatter matrix: rows less their class's mean, and the sums of their products."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,15 @@ import numpy as np
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array
+from posteriori.runtime.threads import serial_blas
 
 _WIDEST = 128  # past this BLAS is faster; below it, BLAS spends longer packing than multiplying
 _BLOCK = 64  # rows that stay in the first-level cache
+
+
+def blas_for(width: int) -> AbstractContextManager[None]:
+    """Keep BLAS on one thread, unless the matrices are so small that saying so would take longer than the work."""
+    return serial_blas() if width > 16 else nullcontext()
 
 
 class Deviations(NamedTuple):

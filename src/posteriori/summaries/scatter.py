@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from posteriori.runtime.errors import LimitError
 from posteriori.runtime.records import Array, Names, union
 from posteriori.runtime.threads import serial_blas
 from posteriori.summaries import pairs
-from posteriori.summaries.products import Deviations
+from posteriori.summaries.products import Deviations, blas_for
 from posteriori.summaries.summary import Summary
 
 _TILE_CELLS = 2**18
@@ -72,10 +72,13 @@ class Scatter(Summary):
                 is_incomplete[at] = (rows.weights[at] > 0) & ~deviations.complete
                 yield cls._of_complete(design, deviations, pooled, higher)
 
-        with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
+        with blas_for(width), np.errstate(over="ignore", invalid="ignore"):
             scatter = reduce(cls.merge, of_tiles())
             if not max(np.abs(scatter.mean).max(initial=0), np.trace(scatter.within) ** 0.5) < LARGEST:
                 rows.table.check_numbers(design.numbers, weights=rows.weights)
+        if not is_incomplete.any():
+            return scatter
+        with serial_blas():
             return scatter._with_incomplete(rows, is_incomplete.nonzero()[0], height)
 
     @classmethod
@@ -87,8 +90,6 @@ class Scatter(Summary):
         return cls(*common, None, products, *(deviations.higher_products() if higher else ()))
 
     def _with_incomplete(self, rows: Labelled, positions: Array, height: int) -> "Scatter":
-        if not len(positions):
-            return self
         classes, blank, pairwise = len(self.weight), np.zeros(self.blank.shape), None
         for top in range(0, len(positions), height):
             part = rows.take(positions[top : top + height])
@@ -117,9 +118,11 @@ class Scatter(Summary):
         mean, between = left.mean + gap * share[:, None], gap * np.sqrt(left.weight * share)[:, None]
         sums: dict[str, Array] = {}
         if left.pooled is not None:
-            sums["pooled"] = left.pooled + right.within + between.T @ between
+            sums["pooled"] = _added(between.T.copy() @ between, left.pooled, right.pooled)
         else:
-            sums["by_class"] = between[:, :, None] * between[:, None, :] + left.by_class + right.by_class
+            sums["by_class"] = _added(
+                between[:, :, None] * between[:, None, :], left.by_class, right.by_class
+            )
         if left.third is not None:
             sums["third"], sums["fourth"] = np.add(left._higher_about(mean), right._higher_about(mean))
         sides = [side.pairwise for side in (left, right) if side.pairwise is not None]
@@ -154,6 +157,13 @@ class Scatter(Summary):
         half = 2 * k * self.third + k * k * own
         crossed = 4 * j * k * self.by_class + weight * (j * k) ** 2
         return third, self.fourth + half + half.swapaxes(1, 2) + crossed
+
+
+def _added(fresh: Array, *others: Any) -> Array:
+    """The sum, made in place, since these matrices may be vast."""
+    for other in others:
+        fresh += other
+    return fresh
 
 
 def _check_size(design: Design, matrices: int) -> None:
