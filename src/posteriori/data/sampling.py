@@ -1,6 +1,5 @@
 """Random choices of rows that every pass, thread and worker makes alike."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from posteriori.data.examples import Examples
 from posteriori.data.frame import from_arrow
 from posteriori.data.in_memory import arrow_table
 from posteriori.data.labels import Labelled, unite_classes
-from posteriori.data.source import Request
+from posteriori.data.source import Request, Source
 from posteriori.data.table import Table
 from posteriori.runtime.records import Array, Names
 
@@ -33,8 +32,13 @@ def priorities(numbers: Array, seed: int = 0) -> Array:
     return (bits >> np.uint64(11)) / 2.0**53
 
 
+def place_in_run(ordered: Array) -> Array:
+    """How many equal values come before each of some sorted values."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+
+
 class Drawn(NamedTuple):
-    """The rows of lowest priority so far."""
+    """The rows of lowest priority so far, in the order of the source."""
 
     places: Array  # see positions_of
     priority: Array
@@ -59,49 +63,58 @@ class Drawn(NamedTuple):
         cells = None if self.cells is None else self.cells.take(rows)
         return Drawn(places, priority, labels, weights, self.classes, cells, self.total)
 
+    def rows(self, source: Source, columns: Names) -> Labelled:
+        """The drawn rows in memory."""
+        if isinstance(source, Table):
+            table = source if len(self.places) == len(source) else source.take(self.places)
+        else:
+            table = from_arrow(self.cells).renamed(columns)
+            table.named, table.declared_categories = source.named, source.declared_categories
+            table.place = lambda row: Table.place(int(self.places[row]) % PARTITION)
+        class_weight = np.bincount(self.labels, self.weights, len(self.classes))
+        return Labelled(table, self.classes, self.labels, self.weights, class_weight)
 
-def place_in_run(ordered: Array) -> Array:
-    """How many equal values come before each of some sorted values."""
-    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+
+class Sampler(NamedTuple):
+    """The two halves of a pass that draws about ``size`` of the rows that have weight."""
+
+    size: int
+    seed: int
+    copied: Names | None  # the columns to keep from batches that cannot be read again
+
+    @classmethod
+    def of(cls, source: Source, columns: Names, size: int, seed: int) -> "Sampler":
+        return cls(size, seed, None if isinstance(source, Table) else columns)
+
+    def draw(self, rows: Labelled) -> Drawn:
+        at = np.flatnonzero(rows.weights)
+        places = positions_of(rows.table)[at]
+        priority = priorities(places, self.seed)
+        drawn = Drawn(places, priority, rows.labels[at], rows.weights[at], rows.classes, None, len(at))
+        drawn = drawn.thinned(self.size)
+        if self.copied is None:
+            return drawn
+        kept = rows.table.take(drawn.places % PARTITION - rows.table.start)
+        return drawn._replace(cells=arrow_table(kept, Request(self.copied)))
+
+    def merge(self, left: Drawn, right: Drawn) -> Drawn:
+        if not left.total or not right.total:
+            return left if left.total else right
+        classes, mine, theirs = unite_classes(left.classes, right.classes)
+        tables = [left.cells, right.cells]
+        return Drawn(
+            np.concatenate([left.places, right.places]),
+            np.concatenate([left.priority, right.priority]),
+            np.concatenate([mine[left.labels], theirs[right.labels]]).astype(np.int32),
+            np.concatenate([left.weights, right.weights]),
+            classes,
+            None if left.cells is None else pa.concat_tables(tables, promote_options="permissive"),
+            left.total + right.total,
+        ).thinned(self.size)
 
 
 def draw(examples: Examples, request: Request, size: int, seed: int) -> tuple[Labelled, int]:
     """About ``size`` rows that have weight, in memory, and the number that they were drawn from."""
-    source = examples.source
-    copied = None if isinstance(source, Table) else request.columns
-    drawn = examples.fold(partial(_draw_batch, size, seed, copied), partial(_merge, size), request)
-    if isinstance(source, Table):
-        table = source if len(drawn.places) == len(source) else source.take(drawn.places)
-    else:
-        table = from_arrow(drawn.cells).renamed(request.columns)
-        table.place = lambda row: Table.place(int(drawn.places[row]) % PARTITION)
-    class_weight = np.bincount(drawn.labels, drawn.weights, len(drawn.classes))
-    return Labelled(table, drawn.classes, drawn.labels, drawn.weights, class_weight), drawn.total
-
-
-def _draw_batch(size: int, seed: int, copied: Names | None, rows: Labelled) -> Drawn:
-    at = np.flatnonzero(rows.weights)
-    places = positions_of(rows.table)[at]
-    drawn = Drawn(
-        places, priorities(places, seed), rows.labels[at], rows.weights[at], rows.classes, None, len(at)
-    ).thinned(size)
-    if copied is None:
-        return drawn
-    kept = rows.table.take(drawn.places % PARTITION - rows.table.start)
-    return drawn._replace(cells=arrow_table(kept, Request(copied)))
-
-
-def _merge(size: int, left: Drawn, right: Drawn) -> Drawn:
-    if not left.total or not right.total:
-        return left if left.total else right
-    classes, mine, theirs = unite_classes(left.classes, right.classes)
-    tables = [left.cells, right.cells]
-    return Drawn(
-        np.concatenate([left.places, right.places]),
-        np.concatenate([left.priority, right.priority]),
-        np.concatenate([mine[left.labels], theirs[right.labels]]).astype(np.int32),
-        np.concatenate([left.weights, right.weights]),
-        classes,
-        None if left.cells is None else pa.concat_tables(tables, promote_options="permissive"),
-        left.total + right.total,
-    ).thinned(size)
+    sampler = Sampler.of(examples.source, request.columns, size, seed)
+    drawn = examples.fold(sampler.draw, sampler.merge, request)
+    return drawn.rows(examples.source, request.columns), drawn.total

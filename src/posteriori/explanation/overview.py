@@ -1,55 +1,41 @@
-"""The fitted model as tables and as text."""
+"""The fitted model as headed tables, for a terminal or a notebook."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from html import escape
-from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from posteriori.auto.weighted import Weighted
+from posteriori.explanation.facts import Tables, families, family_text, left_out, remarks
+from posteriori.explanation.importance import ranked, telling_words, text_columns
+from posteriori.explanation.wording import (
+    amount_text,
+    class_title,
+    column_title,
+    counted,
+    share_text,
+    shorten,
+)
 from posteriori.models.classifier import Classifier
 from posteriori.models.fit import Fit
+from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Name
 
-_MOST_TABLES = 30
-_MOST_LEVELS = 12
-
-
-class Tables(Mapping[Name, pd.DataFrame]):
-    """For each column, its fitted parameters with one row for each class. Frames are made when asked for."""
-
-    def __init__(self, fit: Fit) -> None:
-        self._classes = pd.Index(fit.tally.classes, name="class")
-        found = {table.column: table for table in fit.parameters()}
-        self._parameters = {name: found[name] for name in fit.schema.names if name in found}
-
-    def __getitem__(self, column: Name) -> pd.DataFrame:
-        _, labels, values = self._parameters[column]
-        return pd.DataFrame(values, self._classes, list(labels))
-
-    def __iter__(self) -> Iterator[Name]:
-        return iter(self._parameters)
-
-    def __len__(self) -> int:
-        return len(self._parameters)
-
-    def __repr__(self) -> str:
-        return repr(dict(islice(self.items(), _MOST_TABLES)))
-
-
-def families(fit: Fit) -> dict[Name, Any]:
-    """Each column's family, or the reason that it is left out."""
-    chosen: dict[Name, Any] = dict.fromkeys(fit.schema.names)
-    for block in fit.tally.blocks:
-        chosen |= block.family.by_column(block.columns)
-    return chosen | {name: f"left out: {reason}" for name, reason in fit.left_out.items()}
+_MOST_COLUMNS = 30
+_MOST_LINES = 12
+_MOST_RANGES = 8
+_MOST_ACROSS = 8
+_MOST_CLASSES = 40
 
 
 def headline(model: Classifier) -> str:
     fit = model._fit
     target = "" if fit.schema.target is None else f" of {fit.schema.target}"
-    size = f"{fit.tally.rows:,} rows, {len(fit.columns):,} columns, {len(model.classes_)} classes"
-    return f"{type(model).__name__}{target}: {size}"
+    rows, columns = counted(fit.tally.rows, "row"), counted(len(fit.columns), "column")
+    classes = counted(len(model.classes_), "class", "classes")
+    return f"{type(model).__name__}{target}: {rows}, {columns}, {classes}"
 
 
 def outline(model: Classifier) -> dict[str, Any]:
@@ -67,6 +53,26 @@ def outline(model: Classifier) -> dict[str, Any]:
     }
 
 
+class Section(NamedTuple):
+    heading: str
+    cells: pd.DataFrame  # of strings
+
+    @classmethod
+    def of(cls, heading: str, cells: pd.DataFrame) -> "Section":
+        """Turned and cut to fit a screen."""
+        if cells.shape[1] > max(_MOST_ACROSS, len(cells)):
+            cells = cells.T
+        down, across = ([shorten(name) for name in axis] for axis in cells.axes)
+        return cls(heading, pd.DataFrame(cells.to_numpy(), down, across))
+
+    def text(self) -> str:
+        return f"{self.heading}\n{self.cells.to_string(max_rows=_MOST_CLASSES, max_cols=_MOST_ACROSS)}"
+
+    def html(self) -> str:
+        table = self.cells.to_html(max_rows=_MOST_CLASSES, max_cols=_MOST_CLASSES)
+        return f"<h4>{escape(self.heading)}</h4>{table}"
+
+
 class Overview(str):
     """What a model learnt. It is a string, which a notebook shows as tables."""
 
@@ -74,31 +80,11 @@ class Overview(str):
 
     @classmethod
     def of(cls, model: Classifier) -> "Overview":
-        fit = model._fit
-        title = headline(model)
-        sections = list(_sections(model))
-        notes = [f"{name!r} is left out: {why}." for name, why in islice(fit.left_out.items(), _MOST_TABLES)]
-        notes += [note for note in fit.classes.notes if "left out as an identifier" not in note]
-        if len(fit.columns) > _MOST_TABLES:
-            notes.append(f"Only the first {_MOST_TABLES} columns are shown; tables_ has them all.")
-        if model.threshold_ is not None:
-            notes.append(
-                f"{model.classes_.tolist()[1]!r} is predicted from a probability of {model.threshold_:.4g} on."
-            )
-        style: dict[str, Any] = {
-            "float_format": _number,
-            "max_cols": _MOST_LEVELS,
-            "max_rows": 60,
-            "index_names": False,
-        }
-        text = [f"{heading}\n{frame.to_string(**style)}" for heading, frame in sections]
-        overview = cls("\n\n".join([title, *text, *["\n".join(notes)] * bool(notes)]))
+        title, sections, notes = headline(model), list(_sections(model)), list(_notes(model))
+        overview = cls("\n\n".join([title, *(own.text() for own in sections), "\n".join(notes)]).rstrip())
+        paragraphs = (f"<p>{escape(note)}</p>" for note in notes)
         overview._html = "".join(
-            [
-                f"<h3>{escape(title)}</h3>",
-                *(f"<h4>{escape(heading)}</h4>{frame.to_html(**style)}" for heading, frame in sections),
-                *(f"<p>{escape(note)}</p>" for note in notes),
-            ]
+            [f"<h3>{escape(title)}</h3>", *(own.html() for own in sections), *paragraphs]
         )
         return overview
 
@@ -109,16 +95,81 @@ class Overview(str):
         return self._html
 
 
-def _sections(model: Classifier) -> Iterator[tuple[str, pd.DataFrame]]:
+def _sections(model: Classifier) -> Iterator[Section]:
     fit = model._fit
-    yield "Classes", pd.DataFrame({"weight": model.class_count_, "prior": model.class_prior_}, model.classes_)
+    counts, priors = map(amount_text, model.class_count_), map(share_text, model.class_prior_)
+    yield Section.of("Classes", pd.DataFrame({"rows": list(counts), "prior": list(priors)}, model.classes_))
     for block in fit.tally.blocks:
-        yield from block.family.overview()
-    chosen = families(fit)
-    for name, table in islice(Tables(fit).items(), _MOST_TABLES):
-        if not isinstance(chosen[name], str):
-            yield f"{name}: {chosen[name]!r}", table
+        for heading, weights in block.family.overview():
+            cells = weights[:_MOST_LINES].map(lambda weight: f"{weight:.3f}" if weight else "-")
+            yield Section.of(heading + _portion(len(cells), len(weights), "terms"), cells)
+    ranking, chosen = ranked(fit), families(fit)
+    shown = ranking[:_MOST_COLUMNS]
+    if len(shown) > 1:
+        cells = pd.DataFrame({"importance": shown.map(share_text)})
+        cells["family"] = [family_text(chosen[name]) for name in shown.index]
+        yield Section.of("Columns" + _portion(len(shown), len(ranking), "columns"), cells)
+    yield from _column_sections(fit, {name: chosen[name] for name in shown.index})
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+def _column_sections(fit: Fit, chosen: dict[Name, Any]) -> Iterator[Section]:
+    """A table for each column, except that those with a single parameter share one."""
+    tables, singles = Tables(fit), dict[str, dict[Name, pd.Series]]()
+    for name, family in chosen.items():
+        if name not in tables or (isinstance(family, Weighted) and not tables[name].to_numpy().any()):
+            continue
+        table = tables[name]
+        about = "its own evidence, in log odds" if isinstance(family, Weighted) else family_text(family)
+        if table.shape[1] == 1 and name not in fit.schema.kinds:
+            singles.setdefault(f"{table.columns[0]}: {about}", {})[name] = table.iloc[:, 0]
+            continue
+        kept, noun = _excerpt(fit, name, table)
+        unit = ", in days from 1970" * (fit.schema.kinds.get(name) is Kind.DATE)
+        heading = f"{column_title(name)}: {about}{unit}{_portion(kept.shape[1], table.shape[1], noun)}"
+        cells = kept.map("{:z.3f}".format) if isinstance(family, Weighted) else _digits(kept)
+        yield Section.of(heading, cells.T if noun == "ranges" or kept.shape[1] > 5 else cells)
+    for heading, columns in singles.items():
+        yield Section.of(
+            heading, _digits(pd.DataFrame(list(columns.values()), list(map(column_title, columns))))
+        )
+
+
+def _excerpt(fit: Fit, name: Name, table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """As much of a long table as is worth reading, and what its columns are."""
+    width = table.shape[1]
+    if width <= _MOST_LINES:
+        return table, "values"
+    if name in text_columns(fit):
+        words = telling_words(fit, name, max(1, _MOST_LINES // len(table)))["word"]
+        return table[words.tolist()], "words, the most telling"
+    if fit.schema.kinds.get(name) in (Kind.STRING, Kind.BOOLEAN):
+        return table.iloc[:, :_MOST_LINES], "values"
+    return table.iloc[:, np.linspace(0, width - 1, _MOST_RANGES).round().astype(int)], "ranges"
+
+
+def _portion(shown: int, count: int, noun: str) -> str:
+    return f" ({shown} of {count:,} {noun})" if shown < count else ""
+
+
+def _digits(table: pd.DataFrame) -> pd.DataFrame:
+    """With the decimals that the smallest parameter needs, so that the points line up."""
+    sizes = table.abs().where(np.isfinite(table)).max()
+    sizes = sizes[sizes > 0]
+    if sizes.empty or sizes.min() < 1e-6 or sizes.max() >= 1e15:
+        return table.map("{:.4g}".format)
+    smallest = sizes.median() if len(sizes) > 3 else sizes.min()
+    decimals = max(0, 3 - int(np.floor(np.log10(smallest))))
+    return table.map(lambda value: f"{value:z.{decimals}f}")
+
+
+def _notes(model: Classifier) -> Iterator[str]:
+    fit = model._fit
+    absent = left_out(fit)
+    for name in list(absent)[:_MOST_LINES]:
+        yield f"{name!r} is left out: {absent[name]}."
+    if len(absent) > _MOST_LINES:
+        yield f"families_ lists {counted(len(absent) - _MOST_LINES, 'more column')} left out."
+    yield from remarks(fit)
+    if model.threshold_ is not None:
+        second = class_title(model.classes_.tolist()[1])
+        yield f"From a probability of {model.threshold_:.4g} on, {second} is predicted."

@@ -1,4 +1,4 @@
-"""Values and evidence in plain words."""
+"""Names, values and evidence in plain words."""
 
 import math
 from typing import Any
@@ -8,41 +8,74 @@ import pandas as pd
 
 from posteriori.data import columns as cells
 
-_LONGEST = 40
+MOST_DAYS = 100_000  # from 1970, either way, for a number to be shown as a date
+_LARGEST_FACTOR = 1_000_000
 
 
-def cell_texts(column: cells.Column, is_date: bool) -> list[str]:
-    """The cells of a column as a person would write them."""
-    if is_date:
-        return [date_text(day) for day in cells.numbers_of(column).tolist()]
-    codes, values = cells.categories_of(column)
-    return np.array([*map(value_text, values), "blank"], object)[codes].tolist()
+def one_line(text: str) -> str:
+    """With spaces for line breaks, and for the codes that would steer a terminal."""
+    if text.isprintable():
+        return text
+    return " ".join("".join(own if own.isprintable() else " " for own in text).split())
+
+
+def shorten(name: object, longest: int = 36) -> str:
+    """On one line, and cut in the middle, since long names often differ only at the end."""
+    text, tail = one_line(str(name)), longest // 3
+    return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
+
+
+def column_title(name: object) -> str:
+    return one_line(name) if isinstance(name, str) else f"column {name}"
+
+
+def class_title(label: object) -> str:
+    """A bare number would read as an amount."""
+    is_number = isinstance(label, int | float) and not isinstance(label, bool)
+    return f"class {label}" if is_number else one_line(str(label))
+
+
+def cell_texts(column: cells.Column, is_date: bool) -> list[str | None]:
+    """The cells of a column as a person would write them, with None for a blank."""
+    codes, values = cells.categories_of(cells.numbers_of(column) if is_date else column)
+    return np.array([*map(date_text if is_date else value_text, values), None], object)[codes].tolist()
 
 
 def date_text(days: float) -> str:
-    if not abs(days) < 100_000:
-        return "blank" if math.isnan(days) else f"{days:.4g} days"
+    if abs(days) >= MOST_DAYS:
+        return f"{days:.4g} days"
     return str(pd.Timestamp(round(days * cells.SECONDS_A_DAY), unit="s")).removesuffix(" 00:00:00")
 
 
 def value_text(value: Any) -> str:
-    if value is None:
-        return "blank"
     if isinstance(value, str):
-        return value if len(value) <= _LONGEST else f"{value[: _LONGEST - 1]}…"
+        return shorten(value, 48)
     if isinstance(value, bool):
         return str(value)
-    if not 1000 <= abs(value) < 1e15:
-        return f"{value:.4g}"
-    return f"{value:.0f}" if value < 10_000 and value == round(value) else f"{value:,.0f}"
+    if 1e5 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.6g}" if abs(value) < 10_000 else f"{value:,.7g}"  # no comma, since it may be a year
 
 
 def factor_text(log_odds: float) -> str:
-    if log_odds > math.log(1e6):
-        return "over 1,000,000x"
+    if log_odds > math.log(_LARGEST_FACTOR):
+        return f"over {_LARGEST_FACTOR:,}x"
     factor = math.exp(log_odds)
-    return f"{factor:,.{2 if factor < 1.1 else 1 if factor < 10 else 0}f}x"
+    decimals = 0 if factor >= 10 else 1 if factor >= 1.1 else 2 if factor >= 1.01 else 3
+    return f"{factor:,.{decimals}f}x"
 
 
-def reason(subject: str, pull: float, winner: Any, rival: Any) -> str:
-    return f"{subject}: {factor_text(abs(pull))} toward {winner if pull > 0 else rival}"
+def share_text(share: float) -> str:
+    """Nothing is rounded to none or to all."""
+    if 0 < share < 0.001:
+        return f"{share:.2%}" if share >= 0.0001 else "under 0.01%"
+    return "over 99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def amount_text(weight: float) -> str:
+    """A number of rows, which may be weighted."""
+    return f"{weight:,.0f}" if weight == round(weight) or weight > 100 else f"{weight:.3g}"
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"

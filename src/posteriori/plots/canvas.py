@@ -11,6 +11,7 @@ from matplotlib.cbook import normalize_kwargs
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from posteriori.explanation.wording import shorten
 from posteriori.plots import style
 from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Array
@@ -73,7 +74,8 @@ class Canvas:
             figure.suptitle(settings.pop("title"), parse_math=False)
         for ax in self.axes:
             ax.set(**settings)
-            ax.title.set(size=11, color=style.INK)
+            clearance = 6 + style.NOTE_HEIGHT * len(style.notes_of(ax))
+            ax.set_title(ax.get_title(), size=11, color=style.INK, pad=clearance)
             for text in (ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts):
                 text.set_parse_math(False)
         if keys:
@@ -84,9 +86,9 @@ class Canvas:
         if len(keys) > _MOST_IN_LEGEND:
             rest = (Line2D([], [], linestyle=""), f"and {len(keys) - _MOST_IN_LEGEND + 1:,} more")
             keys = [*keys[: _MOST_IN_LEGEND - 1], rest]
-        handles, names = [key[0] for key in keys], [style.shorten(key[1], 28) for key in keys]
+        handles, names = [key[0] for key in keys], [shorten(key[1], 28) for key in keys]
         look: Mapping[str, Any] = {
-            "title": None if title is None else style.shorten(title, 28),
+            "title": None if title is None else shorten(title, 28),
             "frameon": False,
             "fontsize": 9,
             "title_fontsize": 9,

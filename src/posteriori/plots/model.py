@@ -7,15 +7,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from posteriori.data.formula import column_named
+from posteriori.explanation.facts import left_out
+from posteriori.explanation.importance import ranked, text_columns
+from posteriori.explanation.wording import column_title, shorten
 from posteriori.models.classifier import Classifier
 from posteriori.models.fit import Fit
 from posteriori.plots import style
 from posteriori.plots.canvas import Canvas
 from posteriori.plots.columns import Panel
-from posteriori.plots.rankings import draw_words, plot_importance, ranked
+from posteriori.plots.rankings import draw_words, plot_importance
 from posteriori.plots.rows import plot_axes, plot_boundary, plot_log_odds
 from posteriori.plots.sample import Data, Sample, draw_sample, index_of, rows_of
-from posteriori.plots.variables import Numeric, Variable, holds_text, variable_of
+from posteriori.plots.variables import Numeric, Variable, variable_of
 from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Name
 
@@ -50,13 +53,15 @@ def plot_model(
 
 
 def _plot_columns(canvas: Canvas, fit: Fit, kind: str, names: list[Name], sample: Sample | None) -> Figure:
-    for ax, name in zip(canvas.panels(len(names)), names, strict=True):
-        if holds_text(fit, name):
+    has_words = not set(names).isdisjoint(text_columns(fit))
+    height = 4.4 if has_words or len(fit.scorer.classes) > 8 else 3.2
+    for ax, name in zip(canvas.panels(len(names), height=height), names, strict=True):
+        if name in text_columns(fit):
             draw_words(ax, fit, name)
         elif variable := variable_of(fit, name, sample):
             getattr(Panel(ax, fit, sample, canvas.line), kind)(variable)
         else:
-            ax.set(xticks=[], yticks=[], xlabel=style.shorten(style.column_title(name)))
+            ax.set(xticks=[], yticks=[], xlabel=shorten(column_title(name)))
             style.note(ax, "no values to draw: give data that has some")
     return canvas.finish(canvas.class_keys(fit.scorer.classes), fit.schema.target)
 
@@ -71,7 +76,7 @@ def _chosen(fit: Fit, ranking: pd.Series, features: Any, usual: int) -> list[Nam
         names = list(dict.fromkeys(_named(fit, key) for key in (features if several else [features])))
     for name in names:
         if name not in ranking.index:
-            why = fit.left_out.get(name, "it adds no evidence")
+            why = left_out(fit).get(name, "it adds no evidence")
             raise ParameterError(f"Column {name!r} is left out of the model: {why}.")
     if not names:
         raise ParameterError("There is no column to draw.")
@@ -89,7 +94,7 @@ def _plane(fit: Fit, features: Any, sample: Sample | None) -> tuple[Variable, Va
     """The two columns of a boundary. By default, numbers come before categories."""
     names = _chosen(fit, ranked(fit), features, _BARS)
     if features is None:
-        names = [name for name in names if not holds_text(fit, name)]
+        names = [name for name in names if name not in text_columns(fit)]
     elif len(names) != 2:
         raise ParameterError(f"A boundary is drawn over two columns, but features has {len(names)}.")
     variables = [variable for name in names if (variable := variable_of(fit, name, sample))]

@@ -1,14 +1,20 @@
-"""What a model says when it knows only one or two columns."""
+"""What a model says when it knows only one or two columns.
+
+The other columns are unknown, which is not the same as a blank that a model has learnt from.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
 from posteriori.data.frame import Frame
+from posteriori.encoding.grid import Grid
 from posteriori.evidence.form import QuadraticForm
+from posteriori.evidence.gaps import Gaps, gap_terms
 from posteriori.evidence.linear import Linear
+from posteriori.evidence.lookup import Lookup
 from posteriori.evidence.shape import IMPOSSIBLE, Evidence
 from posteriori.models.fit import Fit
 from posteriori.models.scorer import floored
@@ -26,32 +32,39 @@ def posterior_given(fit: Fit, known: Known) -> Array:
 
 def evidence_given(fit: Fit, known: Known) -> Array:
     """What the values add to the log odds of each class against all the others."""
-    return _log_odds(_scores(fit, known)) - _log_odds(fit.scorer.baseline[None])
-
-
-def prior_of(fit: Fit) -> Array:
-    return expit(_log_odds(fit.scorer.baseline[None]))[0]
+    return _log_odds(_scores(fit, known)) - _log_odds(_prior(fit)[None])
 
 
 def _log_odds(scores: Array) -> Array:
     with np.errstate(invalid="ignore"):
         scores = np.maximum(scores - scores.max(axis=1, keepdims=True), IMPOSSIBLE)
-    rest = [logsumexp(np.delete(scores, label, axis=1), axis=1) for label in range(scores.shape[1])]
-    return scores - np.maximum(np.transpose(rest), IMPOSSIBLE)
+    is_best = np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
+    # Taking the best class from the total would leave no digits of the rest.
+    behind = logsumexp(np.where(is_best, IMPOSSIBLE, scores), axis=1, keepdims=True)
+    rest = np.log1p((np.exp(behind) - np.exp(scores) * ~is_best).clip(0))
+    return scores - np.where(is_best, behind, rest)
+
+
+def _prior(fit: Fit) -> Array:
+    """The baseline without AutoBayes's intercepts, which are there to offset all its terms together."""
+    return fit.scorer.baseline - sum(block.family.intercept(fit.classes) for block in fit.tally.blocks)
 
 
 def _scores(fit: Fit, known: Known) -> Array:
-    readers = [_narrowed(own, known) for own in fit.scorer.evidence if known.keys() & set(own.columns)]
-    readers = [own for own in readers if not isinstance(own, QuadraticForm) or len(own.used)]
+    readers = [own for own in fit.scorer.evidence if not known.keys().isdisjoint(own.columns)]
     if any(isinstance(own, Linear) and not getattr(own.counter, "signed", False) for own in readers):
         known = {name: _as_counts(values) for name, values in known.items()}
-    baseline, nothing = fit.scorer.baseline, _table(fit, {}, 1)
-    for evidence in readers:
-        # The other columns are unknown, which is not the same as a blank that a model has learnt from.
-        others = [not known.keys() & set(term) for term in evidence.terms]
+    table = _table(fit, known, len(next(iter(known.values()))))
+    if all(name in known for own in fit.scorer.evidence for name in own.columns):
+        return fit.scorer.scores(table)
+    narrowed = [_narrowed(own, known) for own in readers if not isinstance(own, Gaps)]
+    narrowed = [own for own in narrowed if not isinstance(own, QuadraticForm) or len(own.used)]
+    baseline, nothing = _prior(fit), _table(fit, {}, 1)
+    for evidence in narrowed:
+        others = [known.keys().isdisjoint(term) for term in evidence.terms]
         baseline = baseline - np.asarray(evidence.split(nothing))[0, others].sum(axis=0)
-    count = len(next(iter(known.values())))
-    return replace(fit.scorer, baseline=baseline, evidence=readers).scores(_table(fit, known, count))
+    scores = replace(fit.scorer, baseline=baseline, evidence=narrowed).scores(table)
+    return scores + sum(_marginal_gaps(own, known, table) for own in readers if isinstance(own, Gaps))
 
 
 def _as_counts(values: Array) -> Array:
@@ -65,15 +78,50 @@ def _table(fit: Fit, known: Known, count: int) -> Frame:
 
 
 def _narrowed(evidence: Evidence, known: Known) -> Evidence:
+    if isinstance(evidence, QuadraticForm):
+        return _marginal_form(evidence, known)
+    if isinstance(evidence, Lookup) and isinstance(evidence.cells, Grid):
+        return _averaged_pairs(evidence, evidence.cells, known)
+    return evidence
+
+
+def _marginal_form(form: QuadraticForm, known: Known) -> QuadraticForm:
     """A form over the known columns alone, since marginalising the rest row by row takes cubic time."""
-    if not isinstance(evidence, QuadraticForm):
-        return evidence
-    kept = np.array([evidence.columns[at] in known for at in evidence.design.owners[evidence.used]], bool)
-    factors = evidence.cholesky[:, kept]
+    kept = np.array([form.columns[at] in known for at in form.design.owners[form.used]], bool)
+    cholesky = _marginal_factors(form.cholesky, kept)
     return replace(
-        evidence,
-        used=evidence.used[kept],
-        centre=evidence.centre[kept],
-        offset=evidence.offset[:, kept],
-        cholesky=np.linalg.cholesky(factors @ factors.swapaxes(1, 2)),
+        form, used=form.used[kept], centre=form.centre[kept], offset=form.offset[:, kept], cholesky=cholesky
     )
+
+
+def _marginal_gaps(gaps: Gaps, known: Known, table: Frame) -> Array:
+    """The whole-row terms with each density's marginal over the known columns in its place."""
+    kept = np.array([gaps.columns[at] in known for at in gaps.coordinates.owners], bool)
+    points = gaps.coordinates.points(table).compress(kept, axis=2)
+    scores = np.zeros((len(table), gaps.weights.shape[2]))
+    for density, view, weights in zip(gaps.densities, gaps.views, gaps.weights, strict=True):
+        mean, cholesky = density.mean.compress(kept, axis=-1), _marginal_factors(density.cholesky, kept)
+        marginal = replace(density, mean=mean, cholesky=cholesky)
+        scores += np.einsum("tc,tcr->rc", weights, gap_terms(marginal.scores(points[view])))
+    return scores
+
+
+def _marginal_factors(cholesky: Array, kept: Array) -> Array:
+    rows = cholesky[..., kept, :]
+    return np.linalg.cholesky(rows @ rows.swapaxes(-1, -2))
+
+
+def _averaged_pairs(pairs: Lookup, grid: Grid, known: Known) -> Lookup:
+    """A pair of which one column is known says what it says on average for training rows with that value."""
+    values, weight = pairs.values.copy(), pairs.counts.sum(axis=0)
+    for at, (first, second) in enumerate(grid.pairs):
+        if (first in known) != (second in known):
+            cells, unknown = slice(*grid.offsets[at : at + 2]), int(first in known)
+            table, own = (
+                values[cells].reshape(*grid.shapes[at], -1),
+                weight[cells].reshape(*grid.shapes[at], 1),
+            )
+            table[:] = (own * table).sum(unknown, keepdims=True) / own.sum(unknown, keepdims=True).clip(
+                1e-300
+            )
+    return replace(pairs, values=values)

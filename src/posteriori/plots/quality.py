@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from posteriori.evaluation.evaluation import Evaluation
-from posteriori.explanation.wording import value_text
+from posteriori.explanation.wording import amount_text, share_text
 from posteriori.plots import style
 from posteriori.plots.canvas import Canvas
 from posteriori.runtime.errors import ParameterError, listing
@@ -48,12 +48,12 @@ def draw_confusion(ax: Axes, evaluation: Evaluation, line: Mapping[str, Any]) ->
     small = len(counts) <= 8
     for true, said in np.argwhere((counts > 0) | small):
         ink = "white" if shares[true, said] > 0.6 else style.INK
-        text = value_text(counts[true, said].item())
+        text = amount_text(counts[true, said].item())
         ax.text(said, true, text, ha="center", va="center", size=10 if small else 7, color=ink)
     style.name_ticks(ax.xaxis, table.columns, 18)
     style.name_ticks(ax.yaxis, table.index, 18)
     cut = f", {len(table)} commonest classes" * (len(table) < len(evaluation.confusion))
-    ax.set(xlabel="predicted", ylabel="true", title=f"Accuracy {evaluation.accuracy:.1%}{cut}")
+    ax.set(xlabel="predicted", ylabel="true", title=f"Accuracy {share_text(evaluation.accuracy)}{cut}")
 
 
 def draw_calibration(ax: Axes, evaluation: Evaluation, line: Mapping[str, Any]) -> None:

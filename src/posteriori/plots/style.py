@@ -7,6 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from posteriori.explanation.wording import shorten
 
 INK, MUTED, FAINT = "#1f2933", "#616e7c", "#cbd2d9"
 # Okabe and Ito's colours, then three of Paul Tol's. Both sets are made for colour-blind readers.
@@ -15,6 +19,7 @@ PALETTE = (
     "#d55e00", "#332288", "#999933", "#882255", "#555555",
 )  # fmt: skip
 BLUE, ORANGE, RED = PALETTE[0], PALETTE[1], PALETTE[5]
+NOTE_HEIGHT = 11  # points
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^Dv"
 
@@ -34,17 +39,6 @@ def marker(label: int) -> str:
     return _MARKERS[(label + label // len(PALETTE)) % len(_MARKERS)]
 
 
-def shorten(name: object, longest: int = 36) -> str:
-    """On one line, and cut in the middle, since long names often differ only at the end."""
-    text = " ".join(str(name).split())
-    tail = longest // 3
-    return text if len(text) <= longest else f"{text[: longest - tail - 1]}…{text[-tail:]}"
-
-
-def column_title(name: object) -> str:
-    return name if isinstance(name, str) else f"column {name}"
-
-
 def dress(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(FAINT)
@@ -59,11 +53,25 @@ def name_ticks(axis: Axis, names: Iterable[object], longest: int = 36) -> None:
     axis.set_ticks(range(len(texts)), texts, parse_math=False, **slant)
 
 
+def number_ticks(axis: Axis, span: tuple[float, float]) -> None:
+    """Each label is a whole value, since an offset in the corner would collide with the axis's name."""
+    is_long = max(map(abs, span)) >= 1e5 or span[1] - span[0] < 1e-3
+    axis.set_major_locator(MaxNLocator(4 if is_long else 6, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(FuncFormatter(_tick_text))
+
+
+def _tick_text(value: float, _: Any) -> str:
+    if abs(value) >= 1e7 and float(short := f"{value:.3g}") == value:
+        return short.replace("e+0", "e").replace("e+", "e")
+    return f"{value:{',' * bool(abs(value) >= 10_000)}.12g}".replace("-", "−", bool(value < 0))
+
+
+def notes_of(ax: Axes) -> list[Text]:
+    return [own for own in ax.texts if own.get_gid() == "note"]
+
+
 def note(ax: Axes, text: str) -> None:
-    """Add a remark in the top right corner, under any that are already there."""
-    earlier = sum(own.get_gid() == "note" for own in ax.texts)
-    backing = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
-    ax.annotate(
-        text, (1, 1), (-2, -2 - 11 * earlier), "axes fraction", "offset points",
-        ha="right", va="top", size=8, color=MUTED, bbox=backing, gid="note", in_layout=False,
-    )  # fmt: skip
+    """Add a remark over the top right corner, above any that are already there."""
+    rise = 3 + NOTE_HEIGHT * len(notes_of(ax))
+    look: dict[str, Any] = {"ha": "right", "va": "bottom", "size": 8, "color": MUTED, "gid": "note"}
+    ax.annotate(text, (1, 1), (0, rise), "axes fraction", "offset points", **look)

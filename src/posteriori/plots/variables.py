@@ -4,25 +4,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from matplotlib import dates, ticker
+from matplotlib import dates
 from matplotlib.axis import Axis
 
 from posteriori.data import columns as cells
 from posteriori.data.table import Table
 from posteriori.encoding.cells import FIRST
-from posteriori.evidence.shape import Evidence
-from posteriori.explanation.wording import cell_texts, date_text, value_text
+from posteriori.explanation.importance import text_columns
+from posteriori.explanation.wording import MOST_DAYS, cell_texts, column_title, date_text, shorten, value_text
 from posteriori.models.fit import Fit
-from posteriori.models.scorer import is_text
 from posteriori.plots import style
-from posteriori.plots.marginals import Continuous, Discrete, Span, categories, marginal_of
+from posteriori.plots.distributions import Continuous, Span
+from posteriori.plots.marginals import Discrete, categories, marginal_of
 from posteriori.plots.sample import Sample
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name
 
 _MOST_LEVELS = 12
-_MOST_DAYS = 100_000  # from 1970, either way, for a number to be drawn as a date
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,12 @@ class Numeric:
 
     def label(self, axis: Axis) -> None:
         _frame(axis, self.name, self.span)
-        if self.is_date and max(map(abs, self.span)) < _MOST_DAYS:
+        if self.is_date and max(map(abs, self.span)) < MOST_DAYS:
             # Matplotlib, too, counts dates in days from 1970.
             axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))
         else:
-            axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+            style.number_ticks(axis, self.span)
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ class Nominal:
         return np.array([self.marginal.values[at] for at in self.shown], object)[positions]
 
     def label(self, axis: Axis) -> None:
-        style.name_ticks(axis, self.texts(), 18)
+        style.name_ticks(axis, self.texts(), 16)
         _frame(axis, self.name, self.span)
 
 
@@ -96,23 +95,16 @@ Variable = Numeric | Nominal
 
 
 def _frame(axis: Axis, name: Name, span: Span) -> None:
-    axis.set_label_text(style.shorten(style.column_title(name), 44))
+    axis.set_label_text(shorten(column_title(name), 40))
     axis.axes.set(**{"xlim" if axis is axis.axes.xaxis else "ylim": span})
-
-
-def readers_of(fit: Fit, name: Name) -> list[Evidence]:
-    return [evidence for evidence in fit.scorer.evidence if name in evidence.columns]
-
-
-def holds_text(fit: Fit, name: Name) -> bool:
-    return any(map(is_text, readers_of(fit, name)))
 
 
 def variable_of(fit: Fit, name: Name, sample: Sample | None) -> Variable | None:
     """None if neither the model nor the data says what values the column takes."""
-    if holds_text(fit, name):
+    if name in text_columns(fit):
         raise ParameterError(f"Column {name!r} holds text, which cannot be an axis. Choose another.")
-    kind, readers = fit.schema.kinds.get(name, Kind.NUMBER), readers_of(fit, name)
+    kind = fit.schema.kinds.get(name, Kind.NUMBER)
+    readers = [evidence for evidence in fit.scorer.evidence if name in evidence.columns]
     marginal, seen = marginal_of(readers, name, None), None
     if sample is not None and not isinstance(marginal, Discrete):
         if marginal is None and kind in (Kind.STRING, Kind.BOOLEAN):
@@ -159,14 +151,13 @@ def outside(positions: Array, span: Span) -> Array:
     return (positions < span[0]) | (positions > span[1])
 
 
-def marked_value(variable: Variable, sample: Sample, row: int) -> tuple[float, str]:
+def marked_value(variable: Variable, row: Sample) -> tuple[float, str]:
     """Where the row lies, or the nearest edge, and a caption with its value."""
-    table = sample.table.slice(row, row + 1)
-    position = variable.positions(table)[0]
-    text = cell_texts(table.column(variable.name), variable.is_date)[0]
+    position = variable.positions(row.table)[0]
+    text = cell_texts(row.table.column(variable.name), variable.is_date)[0] or "blank"
     position = np.nan if np.isinf(position) else np.clip(position, *padded(variable.span, -0.005))
-    return float(position), f"{row_title(sample, row)}: {text}"
+    return float(position), f"{row_title(row)}: {text}"
 
 
-def row_title(sample: Sample, row: int) -> str:
-    return f"row {style.shorten(sample.names[row], 20)}"
+def row_title(row: Sample) -> str:
+    return f"row {shorten(row.names[0], 20)}"

@@ -1,10 +1,13 @@
 """A model's quality and its worst mistakes, always from rows that the scoring fit never saw."""
 
 import warnings
+from copy import copy
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from posteriori.data import columns as cells
@@ -15,14 +18,20 @@ from posteriori.explanation.explaining import Explainer
 from posteriori.explanation.wording import factor_text
 from posteriori.models.classifier import Classifier
 from posteriori.models.scorer import decide
-from posteriori.plots.sample import MOST_ROWS, Data, Sample, draw_sample, index_of, rows_of
+from posteriori.plots.sample import Data, Sample, draw_sample, index_of, rows_of
 from posteriori.runtime.errors import DataWarning, PosterioriError
 from posteriori.runtime.records import Array
 
 _FOLDS = 5
 _MISTAKES = 6
 _REASONS = 4
-_MOST_REFITTED_ROWS = 10_000  # for a model that is fitted afresh in each fold
+_ROWS_FOR_A_SPLIT = 4_000  # from here on, a model that must be fitted afresh for each fold is fitted once
+
+
+class Method(StrEnum):
+    HELD_OUT = "held out"
+    FOLDS = "folds"
+    SPLIT = "split"
 
 
 class Reason(NamedTuple):
@@ -37,7 +46,6 @@ class Mistake(NamedTuple):
     truth: Any
     said: Any
     confidence: float
-    rival: Any
     reasons: list[Reason]
 
 
@@ -46,8 +54,8 @@ class Assessment:
     sample: Sample | None = None
     evaluation: Evaluation | None = None
     mistakes: list[Mistake] = field(default_factory=list)
-    held_out: bool = False
-    like_training: bool = False  # rows said to be held out have the class counts of the training rows
+    method: Method | None = None
+    was_training: bool = False  # rows that were said to be held out are those that the model learnt from
     obstacle: str = ""  # why there is no evaluation
 
 
@@ -57,42 +65,68 @@ def assess(model: Classifier, data: Data | None, held_out: bool) -> Assessment:
     rows, index = rows_of(model, data), index_of(data)
     if not isinstance(rows, Examples):
         return Assessment(draw_sample(model, rows, index), obstacle="the data has no labels.")
-    kept = getattr(model, "_kept", None)
-    if held_out and (kept is None or kept[0] is not data[0]):
-        with rows.repeatable() as rows:
-            return _on_new_rows(model, rows, draw_sample(model, rows, index))
-    sample = draw_sample(model, rows, index, most=MOST_ROWS if model._one_pass else _MOST_REFITTED_ROWS)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them
-            return _by_cross_validation(model, sample)
-    except PosterioriError as error:
-        return Assessment(sample, obstacle=f"cross-validation failed. {error}")
+    with rows.repeatable(needed=held_out) as rows, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them
+        sample = draw_sample(model, rows, index)
+        if held_out:
+            evaluation = Evaluation(model.classes_, outcomes_of(model, rows), "scored by the fitted model")
+            if not _learnt_from(model, rows, evaluation, sample):
+                mistakes = _explained(model, sample, _worst_of(model, sample, np.arange(len(sample.table))))
+                return Assessment(sample, evaluation, mistakes, Method.HELD_OUT)
+        is_slow = not model._one_pass and sample.fair().sum() >= _ROWS_FOR_A_SPLIT
+        try:
+            return replace((_by_split if is_slow else _by_folds)(model, sample), was_training=held_out)
+        except PosterioriError as error:
+            return Assessment(sample, obstacle=f"a fit on part of the rows failed. {error}")
 
 
-def _on_new_rows(model: Classifier, examples: Examples, sample: Sample) -> Assessment:
-    evaluation = Evaluation(model.classes_, outcomes_of(model, examples), "scored by the fitted model")
-    proba = model._fit.scorer.proba(sample.table)
-    worst = _worst(proba, decide(proba, model.threshold_), sample.truth)
+def _learnt_from(model: Classifier, rows: Examples, evaluation: Evaluation, sample: Sample) -> bool:
+    """Whether these rows alone give the very same model."""
     counts = evaluation.confusion.sum(axis=1).to_numpy()
-    alike = counts.shape == model.class_count_.shape and np.allclose(counts, model.class_count_, 1e-9, 0)
-    return Assessment(sample, evaluation, _explained(model, sample, worst), True, alike)
+    if counts.shape != model.class_count_.shape or not np.allclose(counts, model.class_count_, 1e-9, 0):
+        return False
+    twin = copy(model)._learn(rows, like=model._fit)
+    return np.allclose(twin._fit.scorer.scores(sample.table), model._fit.scorer.scores(sample.table))
 
 
-def _by_cross_validation(model: Classifier, sample: Sample) -> Assessment:
+def _examples(sample: Sample, chosen: Array) -> Examples:
     assert sample.labels is not None
-    beside = {"labels": cells.as_array(sample.labels.tolist()), "weights": sample.weights}
-    examples = Examples(sample.table, sample.features, beside=beside)
-    classes, outcomes, count = cross_validated(model, examples, _FOLDS, 0)
+    beside = {"labels": cells.as_array(sample.labels.tolist()), "weights": sample.weights * chosen}
+    return Examples(sample.table, sample.features, beside=beside)
+
+
+def _by_split(model: Classifier, sample: Sample) -> Assessment:
+    """Fit on three quarters of the rows, and score the rest."""
+    fair = sample.fair()
+    tested = sample.fair(fair.sum() // 4)
+    other = clone(model).fit(_examples(sample, fair & ~tested))
+    evaluation = Evaluation(other.classes_, outcomes_of(other, _examples(sample, tested)), "one split")
+    mistakes = _explained(other, sample, _worst_of(other, sample, np.flatnonzero(tested)))
+    return Assessment(sample, evaluation, mistakes, Method.SPLIT)
+
+
+def _by_folds(model: Classifier, sample: Sample) -> Assessment:
+    fair = sample.fair()
+    classes, outcomes, count = cross_validated(model, _examples(sample, fair), _FOLDS, 0)
     evaluation = Evaluation(classes, outcomes, f"{count}-fold cross-validation")
-    scored = evaluation.scored
-    worst = scored.position[_worst(scored.proba, scored.decided, scored.truth)][: len(sample.table) // 4]
-    if not len(worst):
-        return Assessment(sample, evaluation)
-    # The model itself may have learnt from these rows, so a fit that lacks them explains them.
-    weights = np.where(np.isin(np.arange(len(sample.table)), worst), 0, sample.weights)
-    without = clone(model).fit(replace(examples, beside=beside | {"weights": weights}))
-    return Assessment(sample, evaluation, _explained(without, sample, worst))
+    scored, mistakes = evaluation.scored, []
+    worst = scored.position[_worst(scored.proba, scored.decided, scored.truth)][: fair.sum() // 4]
+    if len(worst):
+        # The model itself may have learnt from these rows, so a fit that lacks them explains them.
+        fair[worst] = False
+        mistakes = _explained(clone(model).fit(_examples(sample, fair)), sample, worst)
+    return Assessment(sample, evaluation, mistakes, Method.FOLDS)
+
+
+def _truth(model: Classifier, sample: Sample, rows: Array) -> Array:
+    """The position of each row's label among the model's classes, or -1."""
+    assert sample.labels is not None
+    return pd.Index(model.classes_).get_indexer(sample.labels[rows])
+
+
+def _worst_of(model: Classifier, sample: Sample, rows: Array) -> Array:
+    proba = model._fit.scorer.proba(sample.table.take(rows))
+    return rows[_worst(proba, decide(proba, model.threshold_), _truth(model, sample, rows))]
 
 
 def _worst(proba: Array, decided: Array, truth: Array) -> Array:
@@ -107,16 +141,12 @@ def _explained(model: Classifier, sample: Sample, rows: Array) -> list[Mistake]:
         return []
     assert sample.labels is not None
     explanation = Explainer(model._fit, sample.table.take(rows)).explain(model.threshold_)
-    strongest, classes = explanation.strongest(_REASONS), explanation.classes.tolist()
+    (winners, rivals), truth = explanation.contest, _truth(model, sample, rows)
+    strongest = explanation.strongest(_REASONS, against=np.where(truth < 0, rivals, truth))
     mistakes = []
-    for at, (row, winner, rival) in enumerate(zip(rows, *explanation._contest, strict=True)):
-        own, said, runner_up = strongest[strongest["row"] == at], classes[winner], classes[rival]
-        reasons = [
-            Reason(
-                text, factor_text(abs(pull)), said if pull > 0 else runner_up, abs(pull / own["pull"].iloc[0])
-            )
-            for text, pull in zip(own["text"], own["pull"], strict=True)
-        ]
-        confidence = explanation.proba[at, winner]
-        mistakes.append(Mistake(sample.names[row], sample.labels[row], said, confidence, runner_up, reasons))
+    for at, (row, said) in enumerate(zip(rows, explanation.predictions.tolist(), strict=True)):
+        own, confidence = strongest[strongest["row"] == at], explanation.proba[at, winners[at]]
+        pulls = own["pull"].abs()
+        reasons = list(map(Reason, own["text"], map(factor_text, pulls), own["toward"], pulls / pulls.max()))
+        mistakes.append(Mistake(sample.names[row], sample.labels.item(row), said, confidence, reasons))
     return [mistake for mistake in mistakes if mistake.said != mistake.truth][:_MISTAKES]

@@ -8,19 +8,24 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from posteriori import __version__
+from posteriori.auto.weighted import Weighted
 from posteriori.evaluation.evaluation import Evaluation
-from posteriori.explanation.overview import families
+from posteriori.explanation.facts import families, family_text, left_out, remarks
+from posteriori.explanation.importance import ranked
+from posteriori.explanation.wording import amount_text, class_title, column_title, counted, share_text
+from posteriori.families.family import Family
 from posteriori.models.classifier import Classifier
 from posteriori.plots import style
 from posteriori.plots.quality import commonest_confusion, draw_calibration, draw_roc
-from posteriori.plots.rankings import ranked, share_text
 from posteriori.plots.sample import Data
 from posteriori.report.assessment import assess
 from posteriori.report.cards import card_of
 from posteriori.report.pictures import quality_picture
 from posteriori.runtime.atomic import replacing
+from posteriori.runtime.records import Name
 
 _MOST_CARDS = 20
+_MOST_RANKED = 30
 _MOST_LINES = 60  # of any one table or list
 
 
@@ -44,12 +49,12 @@ def _environment(model: Classifier) -> Environment:
     colours = {label: style.colour(at) for at, label in enumerate(model.classes_.tolist())}
     environment.filters |= {
         "colour": lambda label: colours.get(label, style.FAINT),
-        "column": style.column_title,
-        "amount": lambda number: (
-            f"{number:,.0f}" if number == round(number) or number > 100 else f"{number:.3g}"
-        ),
+        "column": column_title,
+        "class": class_title,
+        "amount": amount_text,
+        "counted": counted,
         "decimal": lambda number: "n/a" if np.isnan(number) else f"{number:.3f}",
-        "percent": lambda share: "over 99.9%" if 0.9995 <= share < 1 else share_text(share),
+        "percent": share_text,
         "width": lambda share: f"{100 * share:.1f}%",
     }
     return environment
@@ -70,19 +75,30 @@ def _contents(model: Classifier, data: Data | None, held_out: bool) -> dict[str,
         "class_weights": model.class_count_,
         "priors": model.class_prior_,
         "threshold": model.threshold_,
-        "notes": [note for note in fit.classes.notes if "left out as an identifier" not in note],
+        "notes": remarks(fit),
         "importances": ranking.to_dict(),
-        "families": {name: str(chosen[name]) for name in ranking.index[:_MOST_LINES]},
-        "rest": Counter(type(chosen[name]).__name__ for name in ranking.index[_MOST_LINES:]),
-        "left_out": [
-            (name, fit.left_out.get(name, "it adds no evidence"))
-            for name in chosen
-            if name not in ranking.index
-        ],
+        "families": {name: family_text(chosen[name]) for name in ranking.index[:_MOST_RANKED]},
+        "rest": Counter(family_text(chosen[name]) for name in ranking.index[_MOST_RANKED:]),
+        "left_out": _by_reason(left_out(fit)),
+        "terms": [own for block in fit.tally.blocks for own in _terms_of(block.family)],
         "cards": [card_of(fit, name, assessment.sample) for name in ranking.index[:_MOST_CARDS]],
         "assessment": assessment,
         "quality": evaluation and _quality(evaluation),
     }
+
+
+def _by_reason(reasons: dict[Name, str]) -> dict[str, list[Name]]:
+    columns: dict[str, list[Name]] = {}
+    for name, reason in reasons.items():
+        columns.setdefault(reason, []).append(name)
+    return columns
+
+
+def _terms_of(family: Family) -> list[tuple[str, list[Name]]]:
+    """What sort of terms AutoBayes kept in a family, and their names from the heaviest down."""
+    if not isinstance(family, Weighted):
+        return []
+    return [(family.heading, weights.index.tolist()) for _, weights in family.overview()]
 
 
 def _quality(evaluation: Evaluation) -> dict[str, Any]:

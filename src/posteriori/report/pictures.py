@@ -3,7 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
@@ -18,7 +18,12 @@ from posteriori.plots.variables import Numeric
 _LEFT, _WIDTH = 0.18, 0.78
 
 
-def column_picture(fit: Fit, variable: Numeric, sample: Sample | None) -> str:
+class Picture(NamedTuple):
+    address: str
+    notes: list[str]
+
+
+def column_picture(fit: Fit, variable: Numeric, sample: Sample | None) -> Picture:
     figure = Figure((4.2, 3.0))
     above, below = figure.add_axes((_LEFT, 0.44, _WIDTH, 0.54)), figure.add_axes((_LEFT, 0.13, _WIDTH, 0.27))
     Panel(above, fit, sample).evidence(variable)
@@ -27,7 +32,10 @@ def column_picture(fit: Fit, variable: Numeric, sample: Sample | None) -> str:
     below.set(xlabel="", yticks=[])
     for ax in (above, below):
         ax.yaxis.set_label_coords(-0.18, 0.5)
-    return _address(figure)
+    notes = style.notes_of(below)
+    for note in notes:
+        note.remove()
+    return Picture(_address(figure), [note.get_text() for note in notes])
 
 
 def quality_picture(draw: Callable[[Any, Evaluation, Any], None], evaluation: Evaluation) -> str:
