@@ -14,6 +14,15 @@ from posteriori.runtime.records import Array, union
 UNSEEN, BLANK, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
 _FEW_ROWS = 200  # for fewer, a look at each value is quicker than building a table
 
+# One reader's "yes" is another's True, and a database's 1.
+TRUTHS: dict[Any, bool] = {
+    spelling: truth
+    for truth, words in ((True, ("true", "yes", "1", "1.0")), (False, ("false", "no", "0", "0.0")))
+    for word in words
+    for spelling in (truth, word, word.title(), word.upper())
+}
+_FEW_LEVELS = 8  # among more, "no" may as well be Norway
+
 
 class Finder(dict[Any, int]):
     """The cell of each value of one column. The number 7 and the text "7" find each other."""
@@ -21,8 +30,11 @@ class Finder(dict[Any, int]):
     def __init__(self, levels: Sequence[Any]) -> None:
         super().__init__(zip(levels, range(FIRST, FIRST + len(levels)), strict=True))
         self[None] = BLANK
+        self.truths = truth_twins(levels)
 
     def __missing__(self, value: Any) -> int:
+        if value in self.truths:
+            return self.truths[value]
         return UNSEEN if (twin := twin_of(value)) is None else self.get(twin, UNSEEN)
 
 
@@ -81,14 +93,31 @@ def _table(prints: Array, own: list[int]) -> PrintTable:
 def _with_twins(levels: Sequence[Any], sort: type) -> tuple[Sequence[Any], list[int]]:
     """The levels as strings or as numbers, and their cells. Twins come first, so that true levels overrule them."""
     cell_numbers, wants_strings = range(FIRST, FIRST + len(levels)), sort is str
-    if all((kind is str) == wants_strings for kind in set(map(type, levels))):
+    truths = list(truth_twins(levels).items())
+    if not truths and all((kind is str) == wants_strings for kind in set(map(type, levels))):
         return levels, list(cell_numbers)
     pairs = list(zip(levels, cell_numbers, strict=True))
     twins = [(twin_of(level), cell) for level, cell in pairs if isinstance(level, str) != wants_strings]
     known = [
-        pair for pair in twins + pairs if pair[0] is not None and isinstance(pair[0], str) == wants_strings
+        pair
+        for pair in twins + truths + pairs
+        if pair[0] is not None and isinstance(pair[0], str) == wants_strings
     ]
     return [level for level, _ in known], [cell for _, cell in known]
+
+
+def truth_twins(levels: Sequence[Any]) -> dict[Any, int]:
+    """The cell for each spelling of the levels that are truth values."""
+    cells_of = {
+        TRUTHS[level]: cell
+        for cell, level in enumerate(levels if len(levels) <= _FEW_LEVELS else (), FIRST)
+        if level in TRUTHS and str(level).isalpha()
+    }
+    return (
+        {spelling: cells_of[truth] for spelling, truth in TRUTHS.items() if truth in cells_of}
+        if cells_of
+        else {}
+    )
 
 
 def twin_of(value: Any) -> Any:

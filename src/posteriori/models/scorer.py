@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -102,7 +103,8 @@ def _ruling_out(evidence: Evidence, row: Table) -> Names:
     for piece in evidence.counter.count(row):
         counts[piece.counts.columns] = piece.counts.values
     finite = np.isfinite(evidence.at(np.arange(len(counts)), counts)).all(axis=1)
-    return list(compress(evidence.columns, [not finite.all()] if is_text(evidence) else ~finite))
+    at_fault: Any = [not finite.all()] if is_text(evidence) else ~finite
+    return list(compress(evidence.columns, at_fault))
 
 
 def decide(proba: Array, threshold: float | None) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from posteriori.data.table import Table
 from posteriori.encoding.cells import BLANK, FIRST, Levels
-from posteriori.encoding.finders import twin_of
+from posteriori.encoding.finders import TRUTHS, twin_of
 from posteriori.families.categorical import Categorical, Codes
 from posteriori.models.online.running import Running
 from posteriori.runtime import limits
@@ -85,6 +85,8 @@ class RunningCategories(Running):
         for column, level in zip(self.columns, row.row_categories(self.first_summary.columns), strict=True):
             may_be_identifier = not self.reads_codes and sum(column.known) == column.level_count
             if not alpha or not all(column.known) or may_be_identifier or level in (np.inf, -np.inf):
+                return False
+            if not column.has(level) and level in TRUTHS:
                 return False
             level = level if column.has(level) else twin_of(level)
             if level is not None and column.has(level):
