@@ -16,6 +16,9 @@ lint: .venv/.has-test .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.has-bench
+	$(BIN)/python benchmarks/performance.py
+
 docs: .venv/.has-lint
 	$(BIN)/mkdocs build --strict
 

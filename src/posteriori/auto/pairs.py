@@ -19,7 +19,7 @@ from posteriori.runtime.records import Array, Name, Names
 from posteriori.summaries.cell_counts import CellCounts
 
 _SIDE, _LONGEST_SIDE = 24, 64
-_PULL = 3
+_PULLS = (3, 15)  # toward what the margins predict, in observations
 _SCREENING_STEPS = 20_000_000
 
 
@@ -42,7 +42,7 @@ def pair_evidence(counts: Array, grid: Grid) -> Array:
         np.multiply(predicted, seen.sum(axis=2, keepdims=True), out=expected)
         near = (blends[sides[0]][:, None] @ both.reshape(2, shape[0], -1)).reshape(2, -1, shape[1])
         near = (near @ blends[sides[1]]).reshape(2, *both.shape)
-        lifts = lift(near[:, 0], near[:, 1], _PULL * predicted)
+        lifts = lift(near[:, 0], near[:, 1], np.multiply.outer(np.array(_PULLS, counts.dtype), predicted))
         tables[..., cells].reshape(*tables.shape[:3], *shape)[:] = lifts.transpose(0, 2, 3, 1, 4)
     return tables
 

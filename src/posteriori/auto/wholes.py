@@ -24,7 +24,7 @@ from posteriori.summaries.cluster_sums import ClusterSums, nearest_centres, sum_
 LINEAR, QUADRATIC, CLUSTERED = "linear", "quadratic", "clustered"
 _MOST_DIMENSIONS = 200
 _MOST_CLUSTERS = {CLIPPED: 14, NORMAL: 4}
-_CELLS_A_CLASS, _CELLS = 20_000, 1_000_000  # of covariance, which bound the cost of scoring a row
+_CELLS_A_CLASS, _CELLS = 40_000, 1_000_000  # of covariance, which bound the cost of scoring a row
 
 
 class Kind(NamedTuple):

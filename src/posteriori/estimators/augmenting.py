@@ -102,4 +102,5 @@ def _augmented_lazily(model: Classifier, data: Any) -> Any:
     frame = data if hasattr(data, "map_partitions") else data.rechunk({1: -1}).to_dask_dataframe()
     model._open(frame)  # a missing column is reported now, not when the result is computed
     _ = model._fit.scorer
-    return frame.map_partitions(lambda part: augmented(model, part), meta=augmented(model, frame._meta))
+    meta = augmented(model, frame._meta).astype({"prediction": pd.Series(model.classes_).dtype})
+    return frame.map_partitions(lambda part: augmented(model, part), meta=meta)
