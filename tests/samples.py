@@ -73,3 +73,25 @@ def mixed_table(rows=120, seed=0, blanks=0.08):
         }
     )
     return table.mask(random.random(table.shape) < blanks).assign(label=np.array(["a", "b", "c"])[label])
+
+
+def saved_models():
+    """Fitted models that between them hold every part that a model file can."""
+    table, numbers, counts = mixed_table(90), "label ~ x + z", "label ~ n + m"
+    models = {
+        name: model_of(name)[0].fit(table, f"label ~ {' + '.join(columns)}")
+        for name, (_, columns) in FAMILIES.items()
+    }
+    settings = {"priors": {"a": 0.5, "b": 0.3, "c": 0.2}, "max_evidence": 2, "min_probability": 0.01}
+    return models | {
+        "settings": po.NaiveBayes(**settings).fit(table, "label"),
+        "threshold": po.NaiveBayes(threshold="accuracy").fit(table, "flag ~ x + z"),
+        "auto": po.AutoBayes(columns={"note": po.Text()}).fit(mixed_table(240), "label"),
+        "drop-in-gaussian": po.GaussianNB().fit(table, numbers),
+        "drop-in-multinomial": po.MultinomialNB(alpha=0.5).fit(table, counts),
+        "drop-in-complement": po.ComplementNB(norm=True).fit(table, counts),
+        "drop-in-bernoulli": po.BernoulliNB(binarize=1).fit(table, counts),
+        "drop-in-categorical": po.CategoricalNB(min_categories=9).fit(table, counts),
+        "drop-in-lda": po.LinearDiscriminantAnalysis().fit(table, numbers),
+        "drop-in-qda": po.QuadraticDiscriminantAnalysis(reg_param=0.1).fit(table, "label ~ x + z + colour"),
+    }

@@ -110,7 +110,7 @@ def _by_chance(columns: Sequence[Ranked], marks: Sequence[Array], rows: Array, c
 def _units(labels: Array, weights: Array, natural: Array, classes: int) -> Array:
     """Weights that only rescale the rows, or a whole class, must not pass for more evidence."""
     single = weights[~natural]
-    units = np.full(classes, np.median(single) if len(single) else min(1, weights.min()))
+    units = np.full(classes, np.median(single) if len(single) else min(1.0, weights.min()))
     if len(single) and np.ptp(single):
         for label in np.unique(labels[~natural]):
             own = weights[~natural & (labels == label)]

@@ -17,15 +17,16 @@ from posteriori.models.classifier import Classifier
 from posteriori.models.fit import Fit
 from posteriori.runtime import limits
 from posteriori.runtime.atomic import replacing
-from posteriori.runtime.errors import ModelFileError
+from posteriori.runtime.errors import LimitError, ModelFileError
 from posteriori.runtime.records import Array
 from posteriori.storage.codec import Decoder, Encoder
 from posteriori.storage.frozen import Frozen, is_built_in
-from posteriori.storage.soundness import check_arrays, check_fit
+from posteriori.storage.soundness import check_fit
 
 FORMAT = "posteriori model"
 VERSION = 1
 _MANIFEST = "model.json"
+_HEADER_BYTES = 128  # of an array
 # What reading raises when the content is not what the manifest promises.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ArithmeticError, AssertionError,
            LookupError, AttributeError, TypeError, ValueError, SyntaxError)  # fmt: skip
@@ -47,9 +48,15 @@ def write(model: Classifier, path: str | os.PathLike[str]) -> None:
         "fit": encoder.encode(replace(fit, told=None)),
         "evidence": encoder.encode(own_evidence),
     }
+    text = json.dumps(manifest, separators=(",", ":"))
+    if len(text) + sum(array.nbytes + _HEADER_BYTES for array in encoder.arrays) > limits.MODEL_BYTES:
+        raise LimitError(
+            f"The model takes more than {limits.MODEL_BYTES / 2**30:g} GiB, which is the limit for a model file. "
+            "Use fewer categories, words or classes."
+        )
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         # A ZipInfo has a fixed date, so the same model always gives the same bytes.
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, separators=(",", ":")))
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), text)
         for number, array in enumerate(encoder.arrays):
             with archive.open(
                 zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=array.nbytes > 2**30
@@ -70,8 +77,12 @@ def read(path: str | os.PathLike[str], estimators: Mapping[str, type[Classifier]
             raise ModelFileError(f"{path} is damaged or cut off, and cannot be loaded ({error}).") from error
 
 
+def _unpacked_size(archive: zipfile.ZipFile) -> int:
+    return sum(member.file_size for member in archive.infolist())
+
+
 def _manifest(archive: zipfile.ZipFile, path: object) -> dict[str, Any]:
-    if sum(member.file_size for member in archive.infolist()) > limits.MODEL_BYTES:
+    if _unpacked_size(archive) > limits.MODEL_BYTES:
         raise ModelFileError(
             f"{path} unpacks to more than {limits.MODEL_BYTES / 2**30:g} GiB, which is the limit."
         )
@@ -89,16 +100,15 @@ def _manifest(archive: zipfile.ZipFile, path: object) -> dict[str, Any]:
 def _restore(
     archive: zipfile.ZipFile, manifest: dict[str, Any], estimators: Mapping[str, type[Classifier]]
 ) -> Any:
-    decoder = Decoder(lambda number: _read_array(archive.read(f"{number}.npy")))
+    decoder = Decoder(lambda number: _read_array(archive.read(f"{number}.npy")), _unpacked_size(archive))
     model = estimators[manifest["estimator"]](**decoder.decode(manifest["parameters"]))
-    fit: Fit = decoder.decode(manifest["fit"])
-    check_fit(fit)
+    fit: Fit = replace(decoder.decode(manifest["fit"]), told=None)
     for block, summary, saved in zip(
         fit.tally.blocks, fit.tally.summaries, manifest["evidence"], strict=True
     ):
         if isinstance(block.family, Frozen):
             block.family.saved, block.family.summary = decoder.decode(saved), summary
-            check_arrays(block.family.saved, {"classes": len(fit.tally.classes)})
+    check_fit(fit)
     model._state = fit
     return model
 

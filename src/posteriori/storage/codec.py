@@ -13,6 +13,7 @@ from posteriori.models.fit import Settings
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Record
+from posteriori.storage.declared import built
 from posteriori.storage.frozen import Frozen, known_family, name_of
 
 _TUPLES: dict[str, Any] = {"Block": Block, "Settings": Settings}
@@ -75,8 +76,10 @@ class Encoder:
 
 
 class Decoder:
-    def __init__(self, read_array: Callable[[int], Array]) -> None:
-        self.read_array = read_array
+    """``size`` is that of the unpacked file. Each item of a range has some bytes of its own there."""
+
+    def __init__(self, read_array: Callable[[int], Array], size: int) -> None:
+        self.read_array, self.size = read_array, size
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -96,8 +99,8 @@ class Decoder:
                 return self.read_array(content)
             case "family":
                 family, settings = known_family(content["name"]), self._fields(content["settings"])
-                return Frozen(content["name"], settings) if family is None else family(**settings)
-            case "range":
+                return Frozen(content["name"], settings) if family is None else built(family, settings)
+            case "range" if len(range(*content)) <= self.size:
                 return range(*content)
             case "tuple":
                 return tuple(self.decode(content))
@@ -109,4 +112,4 @@ class Decoder:
                 law := vars(stats).get(content), stats.rv_continuous | stats.rv_discrete
             ):
                 return law
-        return (_TUPLES.get(kind) or Record.types[kind])(**self._fields(content))
+        return built(_TUPLES.get(kind) or Record.types[kind], self._fields(content))
