@@ -13,6 +13,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import posteriori as po
 from posteriori.runtime import threads
@@ -52,6 +53,19 @@ def test_n_jobs_bounds_the_threads(busiest, n_jobs, most):
 def test_a_loop_over_threads_is_not_oversubscribed(busiest):
     joblib.Parallel(2, prefer="threads")(joblib.delayed(po.GaussianNB().fit)(X, Y) for _ in range(4))
     assert max(busiest) <= 2
+
+
+def test_blas_is_serial_inside_our_threads_and_the_callers_again_afterwards():
+    def counts(_=None):
+        return {own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas"}
+
+    before = counts()
+    po.QuadraticDiscriminantAnalysis().fit(X, Y).explain(X[:5000])
+    assert counts() == before
+    if threads.thread_count() > 1:
+        assert list(threads.parallel_map(counts, range(4))) == [{1}] * 4
+    with threadpool_limits(1, "blas"):
+        assert counts() == {1}
 
 
 def test_a_loop_over_processes_is_not_oversubscribed(monkeypatch):

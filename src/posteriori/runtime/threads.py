@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 _core_count = cache(joblib.cpu_count)
 _libraries = cache(ThreadpoolController)
+_blas_lock = cache(threading.Lock)
 
 
 class using:
@@ -70,15 +71,16 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     # Queueing work keeps the pool busy, but only the pool's own size would bound it.
     window = threads + 1 if threads == _core_count() else threads
     running: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            running.append(_pool().submit(function, item))
-            if len(running) == window:
+    with serial_blas():  # or its threads would spin beside ours
+        try:
+            for item in items:
+                running.append(_pool().submit(function, item))
+                if len(running) == window:
+                    yield running.popleft().result()
+            while running:
                 yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
-    finally:
-        wait([future for future in running if not future.cancel()])
+        finally:
+            wait([future for future in running if not future.cancel()])
 
 
 def shares(count: int, smallest: int) -> list[slice]:
@@ -87,35 +89,20 @@ def shares(count: int, smallest: int) -> list[slice]:
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
-class _SerialBlas:
-    """Keeps BLAS on one thread while any of our threads is inside it. Its setting is process-wide."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.limiter: Any = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self.lock:
-            self.users += 1
-            if self.users == 1:
-                self.limiter = _libraries().limit(limits=1, user_api="blas")
-        try:
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread. Its setting is process-wide, so only the first thread to ask changes it."""
+    if not (lock := _blas_lock()).acquire(blocking=False):
+        yield
+        return
+    try:
+        with _libraries().limit(limits=1, user_api="blas"):
             yield
-        finally:
-            with self.lock:
-                self.users -= 1
-                if self.users == 0:
-                    self.limiter.restore_original_limits()
+    finally:
+        lock.release()
 
-
-serial_blas = _SerialBlas()
 
 if hasattr(os, "register_at_fork"):
     # Threads do not survive a fork, so the child starts afresh.
     os.register_at_fork(after_in_child=_pool.cache_clear)
-    os.register_at_fork(after_in_child=serial_blas.reset)
+    os.register_at_fork(after_in_child=_blas_lock.cache_clear)
