@@ -175,7 +175,7 @@ def test_columns_that_start_blank_share_their_passes(save, read, monkeypatch):
     monkeypatch.setattr(Delimited, "batches", lambda *call: requests.append(call[1]) or batches(*call))
     table = read(save("n,a,b,c,d\n" + "1,,,,\n" * 100 + "1,2,3,4,5\n"))
     assert [column[-1] for column in table.values()] == [1, 2, 3, 4, 5]
-    assert [len(request.names) for request in requests] == [5, 4, 5, 4, 5]
+    assert [len(request.names) for request in requests] == [5, 4, 4, 5]
 
 
 def test_a_late_accent_in_another_encoding_is_named(save, read):

@@ -71,5 +71,9 @@ def _known(column: cells.Column, count: int) -> tuple[int, list[object]]:
 def _all_differ(column: cells.Column, fewest: int) -> bool:
     if len(column) < fewest:
         return False
-    rows, values = _known(column, _SCRUTINY)
+    allowed = 0.001 * min(len(column), _SCRUTINY)
+    for count in (2 * _SURELY_IDENTIFIER, _SCRUTINY):  # a short look rules out most columns
+        rows, values = _known(column, count)
+        if rows - len(values) > allowed:
+            return False
     return rows >= fewest and len(values) >= 0.999 * rows

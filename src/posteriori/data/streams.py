@@ -45,7 +45,7 @@ class FileSource(Source):
         return self.files.kinds[str(name)]
 
     def preview(self, columns: Names) -> Table:
-        first = next(self.files.chunks({name: self.kind(name) for name in columns}), None)
+        first = next(self.files.chunks({name: self.kind(name) for name in columns}, ahead=False), None)
         return from_arrow(first.table if first else pa.table({name: [] for name in columns}))
 
     def batches(self, request: Request) -> Iterator[Table]:

@@ -91,6 +91,12 @@ class Columns:
         text = cells.plain(column).cast(pa.string())
         return cells.trimmed(text, (*self.file.blank_marks, *cells.MISSING_MARKS)).drop_null()
 
+    def _distinct(self, column: pa.ChunkedArray) -> pa.Array:
+        """The same, with few repeats."""
+        if pa.types.is_dictionary(column.type) and column.num_chunks == 1:
+            return self._values(column.chunk(0).dictionary)
+        return self._values(column).unique()
+
     def _settle(self, kinds: Mapping[str, Kind]) -> None:
         """Work out the decimal mark or the order of day and month for each column that needs one."""
         given = {Kind.NUMBER: self.options.decimal, Kind.DATE: self.options.day_first}
@@ -103,7 +109,7 @@ class Columns:
         doubtful: set[str] = set()
 
         def settles(name: str, column: pa.ChunkedArray) -> bool:
-            values, kind = self._values(column).unique(), new[name]
+            values, kind = self._distinct(column), new[name]
             if kind is Kind.NUMBER:
                 found[name] = numbers.decimal_mark(values) or self._usual_decimal
             else:
@@ -122,7 +128,7 @@ class Columns:
     def _usual_decimal(self) -> str | None:
         """The decimal mark of the whole file, if its columns agree on one."""
         columns = (column for table in self._sample for column in table.columns)
-        marks = {numbers.decimal_mark(self._values(column).unique()) for column in columns} - {None}
+        marks = {numbers.decimal_mark(self._distinct(column)) for column in columns} - {None}
         return marks.pop() if len(marks) == 1 else None
 
     def _ambiguous(self, text: pa.Array, kind: Kind) -> pa.Array:

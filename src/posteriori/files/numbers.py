@@ -52,12 +52,16 @@ def decimal_mark(text: pa.Array) -> str | None:
     """The decimal mark that these cells show, if they are mostly numbers and show one."""
     with suppress(pa.ArrowInvalid):
         text.cast(pa.float64())
-        points = pc.match_substring(text, ".").true_count
-        return "." if points and points > count(matching(text, _EITHER_WAY)) else None
+        return "." if _show_a_point(text[:16]) or _show_a_point(text) else None
     with_point, with_comma = count(read(text, ".")), count(read(text, ","))
     if with_point == with_comma or 2 * max(with_point, with_comma) <= count(text):
         return None
     return "." if with_point > with_comma else ","
+
+
+def _show_a_point(plain: pa.Array) -> bool:
+    points = pc.match_substring(plain, ".").true_count
+    return bool(points) and points > count(matching(plain, _EITHER_WAY))
 
 
 def are_whole(text: pa.Array) -> bool:

@@ -63,10 +63,13 @@ class Files:
             unknown = [name for name in columns.file.names if kinds[name] in (Kind.BLANK, None)]
             kinds |= {name: kind for name, kind in columns.kinds(unknown).items() if kind is not Kind.BLANK}
             self._maybe_codes |= columns.whole_numbers
-            columns.forget_sample()
+            if columns is not self._files[0]:
+                columns.forget_sample()
         return {name: kind or Kind.STRING for name, kind in kinds.items()}
 
-    def chunks(self, kinds: Mapping[str, Kind], as_written: Sequence[str] = ()) -> Iterator[Chunk]:
+    def chunks(
+        self, kinds: Mapping[str, Kind], as_written: Sequence[str] = (), *, ahead: bool = True
+    ) -> Iterator[Chunk]:
         """Read the columns of ``kinds``, each as that kind, and those of ``as_written`` untouched."""
         for columns in self._files:
             file, present = columns.file, set(columns.file.names)
@@ -75,7 +78,7 @@ class Files:
                     f"{file.origin.name} has no column {listing(absent)}, only {listing(file.names)}."
                 )
         chunks = self._chunks(dict(kinds), as_written)
-        return _one_ahead(chunks) if thread_count() > 1 else chunks
+        return _one_ahead(chunks) if ahead and thread_count() > 1 else chunks
 
     def _chunks(self, kinds: Mapping[str, Kind], as_written: Sequence[str]) -> Generator[Chunk, None, None]:
         total, done = sum(columns.file.origin.size for columns in self._files), 0

@@ -114,7 +114,8 @@ class _Planner:
         doubtful = [
             name for name in names if kinds[name] is Kind.STRING or inference.is_named_like_identifier(name)
         ]
-        preview = self.source.preview(doubtful) if doubtful or not numeric else None
+        has_types = not numeric and not isinstance(self.source, FileSource)  # which may say "categorical"
+        preview = self.source.preview(doubtful) if doubtful or has_types else None
         groups: dict[Any, tuple[list[Name], list[Name]]] = {}
         for name, kind in kinds.items():
             family, group = self.declared.get(name, (None, None))
