@@ -91,7 +91,7 @@ def _descent(values: Lanes, start: Lanes, slope: Lanes, fall: Lanes) -> Lanes:
 
 @kernel
 def _climb(values: Array, lowest: Array, segments: Array, points: Array, left: int) -> bool:
-    """Adding up every segment, for eight columns at once, is quicker than searching for the right one."""
+    """Adding up every segment, for several columns at once, is quicker than searching for the right one."""
     last, squares, zero = len(values) - 1, spread(0.0), spread(0.0)
     for a in range(0, len(values), 2):
         b = min(a + 1, last)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.linalg import cho_solve
 
-from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, aligned_zeros, at_least, load, spread, store
+from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import WIDTH, Lanes, aligned_zeros, at_least, load, spread, store
 from posteriori.runtime.records import Array, Record
 
 FREEDOM = 8.0  # of Student's t
@@ -103,45 +103,72 @@ def _closeness(points: Array, handicap: Array, mean: Array, cholesky: Array) -> 
     return closeness
 
 
+@inlined
+def _four(matrix: Array, j: int, centre: float) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Dimension ``j`` of a tile's points, less a centre."""
+    own = spread(centre)
+    a, b = load(matrix, 4 * j, 0) - own, load(matrix, 4 * j + 1, 0) - own
+    return a, b, load(matrix, 4 * j + 2, 0) - own, load(matrix, 4 * j + 3, 0) - own
+
+
+@inlined
+def _less(values: Any, entry: float, others: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    own = spread(entry)
+    a, b = values[0] - own * others[0], values[1] - own * others[1]
+    return a, b, values[2] - own * others[2], values[3] - own * others[3]
+
+
+@inlined
+def _keep(white: Array, j: int, values: Any, scale: float, far: Any) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Store a whitened dimension, and add its squares to the distances."""
+    own = spread(scale)
+    a, b, c, d = values[0] * own, values[1] * own, values[2] * own, values[3] * own
+    for place, lanes in enumerate((a, b, c, d)):
+        store(white, 4 * j + place, 0, lanes)
+    return far[0] + a * a, far[1] + b * b, far[2] + c * c, far[3] + d * d
+
+
+@kernel
+def _distances(tile: Array, mean: Array, factor: Array, white: Array) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """FREEDOM plus the squared distances, by forward substitution. Two dimensions share each load."""
+    far = spread(FREEDOM), spread(FREEDOM), spread(FREEDOM), spread(FREEDOM)
+    if len(mean) % 2:
+        far = _keep(white, 0, _four(tile, 0, mean[0]), 1 / factor[0, 0], far)
+    for j in range(len(mean) % 2, len(mean), 2):
+        first, second, upper, lower = (
+            _four(tile, j, mean[j]),
+            _four(tile, j + 1, mean[j + 1]),
+            factor[j],
+            factor[j + 1],
+        )
+        for i in range(j):
+            done = _four(white, i, 0.0)
+            first, second = _less(first, upper[i], done), _less(second, lower[i], done)
+        far = _keep(white, j, first, 1 / upper[j], far)
+        far = _keep(white, j + 1, _less(second, lower[j], _four(white, j, 0.0)), 1 / lower[j + 1], far)
+    return far
+
+
 @kernel
 def _whiten(
     points: Array, handicap: Array, mean: Array, cholesky: Array, tile: Array, white: Array, closeness: Array
 ) -> None:
-    """Forward substitution on four registers of points at once, so that no lane is wasted on the triangle."""
+    """The lanes of four registers hold points, so that none is wasted on the triangle."""
     for top in range(0, len(points), _TILE):
         for row in range(min(_TILE, len(points) - top)):
-            for j in range(points.shape[1]):
-                tile[np.uint64(4 * j + row // WIDTH), np.uint64(row % WIDTH)] = points[
-                    np.uint64(top + row), j
-                ]
+            point, register, lane = points[top + row], row // WIDTH, np.uint64(row % WIDTH)
+            for j in range(len(point)):
+                tile[np.uint64(4 * j + register), lane] = point[j]
         for label in range(len(mean)):
-            best_a = best_b = best_c = best_d = spread(-np.inf)
+            a = b = c = d = spread(-np.inf)
             for own in range(mean.shape[1]):
-                if handicap[label, own] == np.inf:
-                    continue
-                factor = cholesky[label, own]
-                far_a = far_b = far_c = far_d = spread(FREEDOM)
-                for j in range(points.shape[1]):
-                    centre, scale = spread(mean[label, own, j]), spread(1 / factor[j, j])
-                    a, b = load(tile, 4 * j, 0) - centre, load(tile, 4 * j + 1, 0) - centre
-                    c, d = load(tile, 4 * j + 2, 0) - centre, load(tile, 4 * j + 3, 0) - centre
-                    for i in range(j):
-                        entry = spread(factor[j, i])
-                        a, b = a - entry * load(white, 4 * i, 0), b - entry * load(white, 4 * i + 1, 0)
-                        c, d = c - entry * load(white, 4 * i + 2, 0), d - entry * load(white, 4 * i + 3, 0)
-                    a, b, c, d = a * scale, b * scale, c * scale, d * scale
-                    store(white, 4 * j, 0, a)
-                    store(white, 4 * j + 1, 0, b)
-                    store(white, 4 * j + 2, 0, c)
-                    store(white, 4 * j + 3, 0, d)
-                    far_a, far_b, far_c, far_d = far_a + a * a, far_b + b * b, far_c + c * c, far_d + d * d
-                weight = spread(-handicap[label, own])
-                best_a, best_b = at_least(far_a * weight, best_a), at_least(far_b * weight, best_b)
-                best_c, best_d = at_least(far_c * weight, best_c), at_least(far_d * weight, best_d)
-            store(closeness, label, top, best_a)
-            store(closeness, label, top + WIDTH, best_b)
-            store(closeness, label, top + 2 * WIDTH, best_c)
-            store(closeness, label, top + 3 * WIDTH, best_d)
+                if handicap[label, own] < np.inf:
+                    far = _distances(tile, mean[label, own], cholesky[label, own], white)
+                    weight = spread(-handicap[label, own])
+                    a, b = at_least(far[0] * weight, a), at_least(far[1] * weight, b)
+                    c, d = at_least(far[2] * weight, c), at_least(far[3] * weight, d)
+            for place, lanes in enumerate((a, b, c, d)):
+                store(closeness, label, top + place * WIDTH, lanes)
 
 
 @kernel

@@ -14,7 +14,7 @@ from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, store
 from posteriori.runtime.records import Array, Names
 
 _MOST_PADDED = 2**16  # cache lines
-_CACHED_VALUES = 2**16  # terms are taken in strips with about this many values
+_CACHED_VALUES = 2**15  # terms are taken in strips with about this many values
 
 
 class Lookup(Evidence):

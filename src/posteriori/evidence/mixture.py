@@ -21,7 +21,7 @@ def _lift(number: float, centre: float, precision: float, is_used: bool) -> floa
 
 @inlined
 def _normal(deviation: Lanes, curvature: Lanes, peak: Lanes) -> Lanes:
-    return exp(peak - curvature * deviation * deviation)
+    return exp(peak - curvature * deviation * deviation, -600.0)
 
 
 @kernel

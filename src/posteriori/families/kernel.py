@@ -169,6 +169,6 @@ def _log_densities(kernels: _Kernels, columns: Array, x: Array) -> Array:
                 # The lanes past the end hold a share of 0, but must not hold an exponent that overflows.
                 gap = (load(near, 0, at) - spread(centres[nearest])) * spread(1 / width)
                 excess = at_least(gap * (spread(0.5) * gap - spread(distance)), spread(0.0))
-                sums = sums + load(near_shares, 0, at) * exp(spread(0.0) - excess)
+                sums = sums + load(near_shares, 0, at) * exp(spread(0.0) - excess, -600.0)
             out[point, label] = np.log(total(sums) / (width * np.sqrt(2 * np.pi))) - distance**2 / 2
     return out

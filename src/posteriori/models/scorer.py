@@ -13,7 +13,7 @@ from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.evidence.shape import Evidence
 from posteriori.models.bounds import add_capped, floored
-from posteriori.models.softmax import fill_rows, normalise, subtract_best
+from posteriori.models.softmax import fill_rows, find_best, softmax
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Array, Names, Record
 
@@ -43,17 +43,25 @@ class Scorer(Record):
 
     def relative_scores(self, table: Table) -> Array:
         """The scores less that of each row's best class."""
-        return self._relative(table, self.scores(table))
+        scores = self.checked_scores(table)
+        return scores - scores.max(axis=1, keepdims=True)
 
     def checked_scores(self, table: Table) -> Array:
-        self._relative(table, scores := self.scores(table))
+        self._likeliest(table, scores := self.scores(table))
         return scores
 
-    def _relative(self, table: Table, scores: Array) -> Array:
-        relative = np.empty(scores.shape)
-        if (row := subtract_best(scores, relative)) >= 0:
+    def _likeliest(self, table: Table, scores: Array) -> Array:
+        places = np.empty(len(scores), np.intp)
+        if (row := find_best(scores, places)) >= 0:
             self._refuse(table, row)
-        return relative
+        return places
+
+    def _normalise(self, table: Table, scores: Array) -> Array:
+        """In place. Returns each row's highest score and total, as ``softmax`` notes them."""
+        notes = np.empty((2, 1, len(scores)))
+        if (row := softmax(scores, notes[0], notes[1])) >= 0:
+            self._refuse(table, row)
+        return notes[:, 0]
 
     def joint_log_proba(self, table: Table) -> Array:
         scores = self.checked_scores(table)
@@ -62,23 +70,22 @@ class Scorer(Record):
         return scores
 
     def proba(self, table: Table) -> Array:
-        scores = self.scores(table)
-        relative = self._relative(table, scores)
-        normalise(np.exp(relative, out=relative), scores, np.empty(len(scores)))
-        return floored(scores, self.min_probability) if self.min_probability else scores
+        self._normalise(table, proba := self.scores(table))
+        return floored(proba, self.min_probability) if self.min_probability else proba
 
     def log_proba(self, table: Table) -> Array:
         if self.min_probability:
             return np.log(self.proba(table))
-        relative, totals = self.relative_scores(table), np.empty(len(table))
-        normalise(np.exp(relative), np.empty_like(relative), totals)
-        relative -= np.log(totals)[:, None]
-        return relative
+        scores = self.scores(table)
+        best, totals = self._normalise(table, scores.copy())
+        scores -= best[:, None]
+        scores -= np.log(totals)[:, None]
+        return scores
 
     def choose(self, table: Table, threshold: float | None) -> Array:
         """The position of each row's predicted class."""
         if threshold is None:
-            return self.relative_scores(table).argmax(axis=1)
+            return self._likeliest(table, self.scores(table))
         return decide(self.proba(table), threshold)
 
     def predict(self, table: Table, threshold: float | None) -> Array:

@@ -1,14 +1,21 @@
-"""From scores to probabilities.
-
-Each step writes to another array than it reads, since a short row that is loaded just after its neighbour
-was stored would have to wait for it.
-"""
+"""From scores to probabilities and decisions."""
 
 import numpy as np
 
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, at_least, highest, load, load_or, spread, store, total
+from posteriori.runtime.lanes import (
+    WIDTH,
+    at_least,
+    exp,
+    is_above,
+    load,
+    spread,
+    store,
+)
 from posteriori.runtime.records import Array
+
+_BLOCK = 32
+_UNDERFLOW = -708.0  # odds with a lower log count as 0
 
 
 @kernel
@@ -20,30 +27,51 @@ def fill_rows(scores: Array, row: Array) -> None:
 
 
 @kernel
-def subtract_best(scores: Array, relative: Array) -> int:
-    """Write each row less its highest score. Returns the first row with a NaN or no possible class, or -1."""
-    lowest = spread(-np.inf)
+def softmax(scores: Array, best: Array, totals: Array) -> int:
+    """Turn each row into probabilities, and note its highest score and its total of ``exp(score - highest)``.
+
+    Returns the first row with a NaN or no possible class, or -1. The last two arrays have the shape (1, rows).
+    """
+    classes = scores.shape[1]
+    block = np.zeros((classes, _BLOCK))  # the lanes hold rows, so that none is idle however few the classes
+    for top in range(0, len(scores), _BLOCK):
+        height = min(_BLOCK, len(scores) - top)
+        for k in range(classes):
+            for row in range(height):
+                block[k, row] = scores[np.uint64(top + row), k]
+        for row in range(0, height, WIDTH):
+            highest = load(block, 0, row)
+            for k in range(1, classes):
+                highest = at_least(highest, load(block, k, row))
+            sums = spread(0.0)
+            for k in range(classes):
+                gap = load(block, k, row) - highest
+                odds = exp(gap, _UNDERFLOW) * is_above(gap, spread(_UNDERFLOW))
+                store(block, k, row, odds)
+                sums = sums + odds
+            for k in range(classes):
+                store(block, k, row, load(block, k, row) / sums)
+            store(best, 0, top + row, highest)
+            store(totals, 0, top + row, sums)
+        for k in range(classes):
+            for row in range(height):
+                scores[np.uint64(top + row), k] = block[k, row]
     for row in range(len(scores)):
-        best = load_or(scores, row, 0, lowest)
-        for k in range(WIDTH, scores.shape[1], WIDTH):
-            best = at_least(best, load_or(scores, row, k, lowest))
-        best, sums = spread(highest(best)), spread(0.0)
-        for k in range(0, scores.shape[1], WIDTH):
-            own = load_or(scores, row, k, lowest) - best
-            sums = sums + own
-            store(relative, row, k, own)
-        if np.isnan(total(sums)):
+        if np.isnan(totals[0, row]):
             return row
     return -1
 
 
 @kernel
-def normalise(values: Array, shares: Array, totals: Array) -> None:
-    """Write each row over its total, and the totals."""
-    for row in range(len(values)):
-        sums = spread(0.0)
-        for k in range(0, values.shape[1], WIDTH):
-            sums = sums + load(values, row, k)
-        totals[row] = total(sums)
-        for k in range(0, values.shape[1], WIDTH):
-            store(shares, row, k, load(values, row, k) / spread(totals[row]))
+def find_best(scores: Array, places: Array) -> int:
+    """Write where each row's highest score is. Returns as ``softmax`` does."""
+    for row in range(len(scores)):
+        best, place, probe = scores[row, 0], 0, scores[row, 0]
+        for k in range(1, scores.shape[1]):
+            is_better = scores[row, k] > best
+            place += is_better * (k - place)
+            best, probe = scores[row, k] if is_better else best, probe + scores[row, k]
+        if np.isnan(probe) or np.isinf(best):
+            return row
+        places[row] = place
+    return -1

@@ -1,4 +1,4 @@
-"""Eight float64 values that a kernel keeps in a register and computes on at once.
+"""A register's worth of float64 values, which a kernel computes on at once.
 
 The inner loops of scoring run over classes, and are too short for LLVM to vectorise by itself.
 These few operations say it outright, and LLVM maps them to whatever the processor has.
@@ -12,13 +12,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from posteriori.runtime.jit import inlined
 
 Lanes = Any
-WIDTH = 8
+# These are the features that Numba compiles for, and by which it tells its cached kernels apart.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_HAS_MASKS = "+avx512f" in _FEATURES  # without them, writing part of a register is slow
+WIDTH = 8 if _HAS_MASKS else 4
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(_INT64, WIDTH)
@@ -50,60 +54,80 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
-    """The address of ``matrix[row, column]``, which lanes lie inside the row, and their stride."""
+    """The address of ``matrix[row, column]``, how much of the row remains from there, and its stride."""
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = [context.cast(builder, arguments[i], signature.args[i], types.int64) for i in (1, 2)]
     address = cgutils.get_item_pointer(context, builder, signature.args[0], matrix, index)
     remaining = builder.sub(builder.extract_value(matrix.shape, 1), index[1])
-    inside = builder.icmp_signed("<", _POSITIONS, _repeat(builder, remaining))
-    return address, inside, builder.extract_value(matrix.strides, 1)
+    return address, remaining, builder.extract_value(matrix.strides, 1)
 
 
-def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
-    """The values as float64, with zeros past the end of the row, and which lanes lie inside it."""
+def _inside(builder: Any, remaining: Any) -> Any:
+    return builder.icmp_signed("<", _POSITIONS, _repeat(builder, remaining))
+
+
+def _gather_by_hand(builder: Any, address: Any, remaining: Any, stride: Any, stored: Any) -> Any:
+    """Without a branch: a lane past the end of the row reads the row's last value, and is then cleared."""
+    values = zeros = ir.Constant(stored, None)
+    last, start = builder.sub(remaining, _INT64(1)), builder.ptrtoint(address, _INT64)
+    for lane in range(WIDTH):
+        step = builder.select(builder.icmp_signed("<", last, _INT64(lane)), last, _INT64(lane))
+        own = builder.inttoptr(builder.add(start, builder.mul(step, stride)), address.type)
+        values = builder.insert_element(values, builder.load(own, align=1), _INT32(lane))
+    return builder.select(_inside(builder, remaining), values, zeros)
+
+
+def _store_by_hand(builder: Any, values: Any, address: Any, remaining: Any) -> None:
+    with builder.if_else(builder.icmp_signed(">=", remaining, _INT64(WIDTH)), likely=True) as (whole, part):
+        with whole:
+            builder.store(values, builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        with part:
+            for lane in range(WIDTH - 1):
+                with builder.if_then(builder.icmp_signed(">", remaining, _INT64(lane))):
+                    value = builder.extract_element(values, _INT32(lane))
+                    builder.store(value, builder.gep(address, [_INT64(lane)]))
+
+
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     matrix = signature.args[0]
-    address, inside, stride = _locate(context, builder, signature, arguments)
+    address, remaining, stride = _locate(context, builder, signature, arguments)
+    inside = _inside(builder, remaining)
     stored = ir.VectorType(context.get_data_type(matrix.dtype), WIDTH)
     is_float = isinstance(matrix.dtype, types.Float)
     suffix = f"v{WIDTH}{'f' if is_float else 'i'}{matrix.dtype.bitwidth}"
-    name = f"llvm.masked.load.{suffix}.p0"
-    if matrix.layout != "C":
+    rest = _INT32(1), inside, ir.Constant(stored, None)
+    if matrix.layout == "C":
+        values = _call(builder, f"llvm.masked.load.{suffix}.p0", stored, address, *rest)
+    elif not _HAS_MASKS:
+        values = _gather_by_hand(builder, address, remaining, stride, stored)
+    else:
         steps = builder.mul(_POSITIONS, _repeat(builder, stride))
         addresses = builder.add(_repeat(builder, builder.ptrtoint(address, _INT64)), steps)
         address = builder.inttoptr(addresses, ir.VectorType(address.type, WIDTH))
-        name = f"llvm.masked.gather.{suffix}.v{WIDTH}p0"
-    values = _call(builder, name, stored, address, _INT32(1), inside, ir.Constant(stored, None))
+        values = _call(builder, f"llvm.masked.gather.{suffix}.v{WIDTH}p0", stored, address, *rest)
     widen = builder.fpext if is_float else builder.sitofp if matrix.dtype.signed else builder.uitofp
-    return widen(values, _VECTOR), inside
+    return widen(values, _VECTOR)
 
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """``matrix[row, column : column + 8]`` of a matrix of numbers, with zeros past the end of the row."""
-    return _lanes(matrix, row, column), lambda *building: _load(*building)[0]
-
-
-@intrinsic
-def load_or(_: Any, matrix: Any, row: Any, column: Any, filler: Any) -> Any:
-    """As ``load``, with ``filler`` past the end of the row."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values, inside = _load(context, builder, signature, arguments)
-        return builder.select(inside, values, arguments[3])
-
-    return _lanes(matrix, row, column, filler), build
+    """``matrix[row, column : column + WIDTH]`` of a matrix of numbers, with zeros past the end of the row."""
+    return _lanes(matrix, row, column), _load
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
-    """Write to ``matrix[row, column : column + 8]``, stopping at the end of the row."""
+    """Write to ``matrix[row, column : column + WIDTH]``, stopping at the end of the row."""
     if matrix.layout != "C" or matrix.dtype != types.float64:
         return None
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, inside, _ = _locate(context, builder, signature, arguments)
-        name = f"llvm.masked.store.v{WIDTH}f64.p0"
-        _call(builder, name, ir.VoidType(), arguments[3], address, _INT32(1), inside)
+        address, remaining, _ = _locate(context, builder, signature, arguments)
+        if _HAS_MASKS:
+            name = f"llvm.masked.store.v{WIDTH}f64.p0"
+            _call(builder, name, ir.VoidType(), arguments[3], address, _INT32(1), _inside(builder, remaining))
+        else:
+            _store_by_hand(builder, arguments[3], address, remaining)
 
     return types.none(matrix, row, column, values), build
 
@@ -164,8 +188,8 @@ def at_least(_: Any, values: Any, lowest: Any) -> Any:
 
 
 def _fold(builder: Any, values: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    """Combine the lanes in halves, which takes three steps where a running total takes seven."""
-    for step in (4, 2, 1):
+    """Combine the lanes in halves, which takes fewer steps than a running total."""
+    for step in (4, 2, 1) if WIDTH == 8 else (2, 1):
         partners = ir.Constant(ir.VectorType(_INT32, WIDTH), [lane ^ step for lane in range(WIDTH)])
         values = combine(values, builder.shuffle_vector(values, values, partners))
     return builder.extract_element(values, _INT32(0))
@@ -225,15 +249,17 @@ _define(operator.truediv, "fdiv")
 
 _ROUNDER = 2.0**52 + 1023  # adding it leaves a whole number, with the exponent's bias, in the lowest bits
 _LN2 = math.log(2)
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+_LN2_REST = 2.3190468138462996e-17  # what a float64 lacks of it
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 @inlined
-def exp(values: Lanes) -> Lanes:
-    """``e ** values`` to 13 digits, for values under 709. Results stop falling at ``e ** -600``."""
-    values = at_least(values, spread(-600.0))
+def exp(values: Lanes, lowest: float) -> Lanes:
+    """``e ** values``, for values under 709. Results stop falling at ``e ** lowest``, which must be above -708.4."""
+    values = at_least(values, spread(lowest))
     biased = values * spread(1 / _LN2) + spread(_ROUNDER)
-    rest = values - (biased - spread(_ROUNDER)) * spread(_LN2)
+    twos = biased - spread(_ROUNDER)
+    rest = values - twos * spread(_LN2) - twos * spread(_LN2_REST)
     series = spread(0.0)
     for coefficient in _TAYLOR:
         series = series * rest + spread(coefficient)
@@ -241,7 +267,7 @@ def exp(values: Lanes) -> Lanes:
 
 
 def aligned_zeros(rows: int) -> np.ndarray:
-    """A ``(rows, WIDTH)`` matrix whose rows each fill one cache line, which stores need to be fast."""
+    """A ``(rows, WIDTH)`` matrix whose rows never straddle a cache line, which stores need to be fast."""
     memory = np.zeros((rows + 1) * WIDTH)
     start = -memory.ctypes.data // 8 % WIDTH
     return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)

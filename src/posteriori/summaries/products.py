@@ -11,6 +11,7 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import serial_blas
 
 _WIDEST = 128  # past this BLAS is faster; below it, BLAS spends longer packing than multiplying
+_SUMS = 8  # registers of them, which is at least as many as the lanes
 _BLOCK = 64  # rows that stay in the first-level cache
 
 
@@ -22,7 +23,7 @@ def blas_for(width: int) -> AbstractContextManager[None]:
 class Deviations(NamedTuple):
     """The complete rows, sorted by class, less their class's mean, times the root of their weight."""
 
-    values: Array  # with zeros on the right, up to a multiple of the lanes
+    values: Array  # with zeros on the right, up to a multiple of _SUMS
     weights: Array
     offsets: Array  # class c has the rows offsets[c] up to offsets[c + 1]
     class_weight: Array
@@ -31,7 +32,7 @@ class Deviations(NamedTuple):
 
     @classmethod
     def of(cls, values: Array, labels: Array, weights: Array, classes: int) -> "Deviations":
-        width, padded = values.shape[1], values.shape[1] + -values.shape[1] % WIDTH
+        width, padded = values.shape[1], values.shape[1] + -values.shape[1] % _SUMS
         class_weight, counts = np.zeros(classes), np.zeros(classes, np.int64)
         origin, shift = np.zeros((2, classes, padded))
         complete = np.zeros(len(values), bool)
@@ -100,7 +101,7 @@ def _sort(
         if complete[row]:
             label, root = labels[row], spread(np.sqrt(weights[row]))
             place = places[label]
-            for column in range(0, values.shape[1], WIDTH):
+            for column in range(0, sorted_values.shape[1], WIDTH):
                 deviation = load(values, row, column) - load(mean, label, column)
                 store(sorted_values, place, column, deviation * root)
             sorted_weights[place], places[label] = weights[row], place + 1
@@ -113,13 +114,13 @@ def _add(matrix: Array, row: int, column: int, sums: Lanes) -> None:
 
 @kernel
 def _add_products(values: Array, offsets: Array, products: Array) -> None:
-    """Sum squares of 8 by 8 entries in registers, on and below the diagonal, and then mirror them."""
+    """Sum patches of the matrix in registers, on and below the diagonal, and then mirror them."""
     width = values.shape[1]
     for group in range(len(products)):
         matrix = products[group]
         for top in range(offsets[group], offsets[group + 1], _BLOCK):
-            for j in range(0, width, WIDTH):
-                for k in range(0, j + 1, WIDTH):
+            for j in range(0, width, _SUMS):
+                for k in range(0, j + _SUMS, WIDTH):
                     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = spread(0.0)
                     for row in range(top, min(top + _BLOCK, offsets[group + 1])):
                         left, right = values[np.uint64(row), np.uint64(j) :], load(values, row, k)

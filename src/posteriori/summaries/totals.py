@@ -26,6 +26,8 @@ from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array, Names, union
 from posteriori.summaries.summary import Summary
 
+_CACHED_TOTALS = 2**19
+
 
 class Totals(Summary):
     counter: Counter
@@ -116,6 +118,9 @@ def _add_entries(
     starts, columns, values = entries
     for row in range(len(labels)):
         own, weight = totals[labels[row], left:], weights[row]
+        if totals.size > _CACHED_TOTALS and row + 1 < len(labels):
+            for entry in range(np.uint64(starts[row + 1]), np.uint64(starts[row + 2])):
+                prefetch(totals, labels[row + 1], np.uint32(columns[entry]))
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             if not is_valid(values[entry], lowest):
                 return False
