@@ -51,7 +51,7 @@ def table(header: str, rows: list[list[str]]) -> str:
 
 
 def target(result: Result, unit: str = "") -> str:
-    if result["target"] is None:
+    if result.get("target") is None:
         return ""
     return f"{result['target']:g}{unit}" + ("" if result["met"] else " **missed**")
 

@@ -250,3 +250,8 @@ def test_bad_input_is_named():
         po.AutoBayes().fit(TABLE, "label", np.zeros(len(TABLE)))
     with pytest.raises(po.ParameterError, match="interactions"):
         po.AutoBayes(interactions="no").fit(TABLE, "label")
+
+
+def test_too_many_classes_are_refused_before_the_search():
+    with pytest.raises(po.LimitError, match=r"2,000 classes.*NaiveBayes"):
+        po.AutoBayes().fit(np.arange(6003.0)[:, None], np.arange(6003) // 3)

@@ -26,7 +26,8 @@ from posteriori.families.categorical import IDENTIFIER, identifier_note
 from posteriori.families.family import Block
 from posteriori.models.schema import Schema
 from posteriori.models.tally import used_columns
-from posteriori.runtime.errors import warn
+from posteriori.runtime import limits
+from posteriori.runtime.errors import LimitError, warn
 from posteriori.runtime.records import Name, Names
 from posteriori.runtime.threads import serial_blas
 
@@ -67,6 +68,11 @@ def search(
     """``planned`` says which columns hold what."""
     roles, names = Roles.of(planned, isinstance(examples.source, SparseMatrix)), used_columns(planned)
     drawn, total = draw(examples, Request(names, schema.kinds), _sample_size(examples, roles), seed)
+    if len(drawn.classes) > limits.AUTO_CLASSES:
+        raise LimitError(
+            f"The target has more than {limits.AUTO_CLASSES:,} classes, which is the limit for AutoBayes. "
+            "If it is the right column, use NaiveBayes (--model naive)."
+        )
     blocks: list[Block] = []
     weights = Weights(drawn.classes, np.ones(len(drawn.classes)), np.zeros((1, 1, len(drawn.classes))))
     if len(drawn.classes) > 1:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import minimize
 
 from posteriori.auto.bags import Bag, some_words, sorts_of
 from posteriori.auto.sample import FOLDS, Sample
@@ -152,7 +152,7 @@ class TokenOffer(Offer):
             return loss + _TUNED_RIDGE * (weights**2).sum() / 2, (gradient * scale).ravel()
 
         found = minimize(
-            objective, np.zeros(scale.size), jac=True, bounds=Bounds(0), options={"maxiter": 15, "maxcor": 5}
+            objective, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"maxiter": 15, "maxcor": 5}
         )
         return found.x.reshape(scale.shape) * scale * evidence
 

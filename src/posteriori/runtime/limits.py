@@ -1,6 +1,7 @@
 """Sizes past which input is refused. ``docs/files.md`` lists them for users."""
 
 CLASSES = 10_000
+AUTO_CLASSES = 2_000  # its search takes memory for the square of their number
 CATEGORIES = 5_000_000
 VOCABULARY = 20_000_000
 COVARIANCE_CELLS = 200_000_000
