@@ -139,6 +139,9 @@ def test_discriminant_numbers(name, settings, classes):
             assert_allclose(
                 getattr(ours, attribute), getattr(theirs, attribute), 1e-6, 1e-9, err_msg=attribute
             )
+    if name == QDA:
+        assert_allclose(ours.scalings_, theirs.scalings_, 1e-5)
+        assert_allclose(np.abs(ours.rotations_), np.abs(theirs.rotations_), atol=1e-5)
     if name == LDA and theirs.solver != "lsqr":  # an axis is defined only up to its sign
         assert_allclose(abs(ours.transform(table)), abs(theirs.transform(table)), atol=1e-7)
         assert_allclose(abs(ours.scalings_), abs(theirs.scalings_[:, : classes - 1]), atol=1e-7)

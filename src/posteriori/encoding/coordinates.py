@@ -8,6 +8,7 @@ import numpy as np
 
 from posteriori.data.table import LARGEST, Table
 from posteriori.encoding.cells import BLANK, FIRST, Bins, Levels
+from posteriori.encoding.design import dimension_owners
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, at_least, load, prefetch, spread, store, total, where_known
 from posteriori.runtime.records import Array, Names, Record, offsets_of
@@ -62,8 +63,7 @@ class Coordinates(Record):
     @cached_property
     def owners(self) -> Array:
         """The position in ``columns`` that each dimension comes from."""
-        widths = np.concatenate([np.ones(len(self.numbers), np.int64), self.levels.widths - FIRST])
-        return np.repeat(np.arange(len(widths)), widths)
+        return dimension_owners(self.numbers, self.levels)
 
     def sizes(self) -> Mapping[str, int]:
         if any(warp.knots.columns != self.numbers for warp in self.warps):

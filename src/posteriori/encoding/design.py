@@ -11,6 +11,12 @@ from posteriori.runtime.errors import listing
 from posteriori.runtime.records import Array, Names, Record
 
 
+def dimension_owners(numbers: Names, levels: Levels) -> Array:
+    """Each number has one dimension, and each column of categories one for each level."""
+    widths = np.concatenate([np.ones(len(numbers), np.int64), levels.widths - FIRST])
+    return np.repeat(np.arange(len(widths)), widths)
+
+
 class Design(Record):
     """The numeric columns, then one indicator for each level of the categorical ones."""
 
@@ -24,8 +30,7 @@ class Design(Record):
     @cached_property
     def owners(self) -> Array:
         """The position in ``columns`` that each dimension comes from."""
-        widths = np.concatenate([np.ones(len(self.numbers), np.int64), self.levels.widths - FIRST])
-        return np.repeat(np.arange(len(widths)), widths)
+        return dimension_owners(self.numbers, self.levels)
 
     def labels(self, dimensions: Array) -> list[object]:
         pairs = zip(self.levels.columns, self.levels.levels, strict=True)

@@ -18,7 +18,7 @@ PALETTE = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
     "#d55e00", "#332288", "#999933", "#882255", "#555555",
 )  # fmt: skip
-BLUE, ORANGE, RED = PALETTE[0], PALETTE[1], PALETTE[5]
+BLUE, RED = PALETTE[0], PALETTE[5]
 NOTE_HEIGHT = 11  # points
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^Dv"

@@ -54,9 +54,6 @@ class Record:
                 changes[name] = array = larger
         return replace(self, **changes)
 
-    def same_as(self, other: Any) -> bool:
-        return same(self, other)
-
 
 @cache
 def _axes(record: Hashable) -> dict[str, list[str]]:
