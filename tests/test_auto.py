@@ -255,3 +255,19 @@ def test_bad_input_is_named():
 def test_too_many_classes_are_refused_before_the_search():
     with pytest.raises(po.LimitError, match=r"2,000 classes.*NaiveBayes"):
         po.AutoBayes().fit(np.arange(6003.0)[:, None], np.arange(6003) // 3)
+
+
+def test_a_blank_that_training_never_had_is_no_evidence():
+    random, labels = np.random.default_rng(0), np.arange(3000) % 3
+    size = random.normal(10, 3, (3000, 1))
+    X = size + random.normal(0, 0.3, (3000, 6)) + np.eye(3).repeat(2, axis=1)[labels] * 0.7
+    model = po.AutoBayes().fit(X[:2000], labels[:2000])
+    assert_allclose(model.predict_proba(np.full((1, 6), np.nan))[0], model.class_prior_, atol=1e-9)
+
+    new = X[2000:].copy()
+    new[:, 0] = np.nan
+    without = po.AutoBayes().fit(X[:2000, 1:], labels[:2000])
+    assert model.score(new, labels[2000:]) > without.score(new[:, 1:], labels[2000:]) - 0.03
+    why = model.explain(new[:50])
+    assert_allclose(why.proba, model.predict_proba(new[:50]), atol=1e-9)
+    assert np.abs(why.values[:, why.terms.index(0)]).max() < 0.2

@@ -200,6 +200,15 @@ def test_dates_booleans_and_narrow_numbers(database, family):
     assert_agrees(database, model, table)
 
 
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S+02:00"])
+def test_dates_that_are_stored_as_text(database, spelling):
+    moments = pd.date_range("2024-01-30", periods=40, freq="31h")
+    table = pd.DataFrame({"when": [*moments.strftime(spelling), None]})
+    model = po.NaiveBayes().fit(table, np.arange(41) < 20)
+    assert model.families_["when"] == po.Gaussian()
+    assert_agrees(database, model, table)
+
+
 def test_codes_match_as_numbers_or_as_text(database):
     codes, labels = [7, 7, 8, 8, 9, 7], list("aabbbb")
     for learnt in (codes, [str(code) for code in codes]):

@@ -11,7 +11,7 @@ from posteriori.auto.bags import Bag
 from posteriori.auto.columns import Ranked, association, ranked_columns
 from posteriori.auto.pairs import PairOffer
 from posteriori.auto.sample import Sample, deal
-from posteriori.auto.shares import ColumnOffer
+from posteriori.auto.shares import ColumnOffer, share_intercept
 from posteriori.auto.stack import Stack
 from posteriori.auto.tokens import TokenOffer
 from posteriori.auto.weighted import Offer, Remainder, Weights
@@ -28,13 +28,14 @@ from posteriori.models.schema import Schema
 from posteriori.models.tally import used_columns
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError, warn
-from posteriori.runtime.records import Name, Names
+from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
 _SAMPLE_CELLS, _FEWEST_ROWS, _MOST_ROWS = 1_500_000, 2_000, 40_000
 _EVIDENCE_CELLS = 12_000_000
 _MOST_COLUMNS = 200
 _RANGES = 96
+_LEAST_SHARE, _MOST_EMPHASIS = 0.1, 100
 
 
 @dataclass
@@ -84,7 +85,8 @@ def search(
             sample = deal(
                 drawn, columns, [bag.marks for bag in bags], max(1000, _EVIDENCE_CELLS // terms), seed
             )
-            columns = [column.over(sample.rows, sample.weights) for column in columns]
+            emphasis = _emphasis(sample)
+            columns = [column.over(sample.rows, emphasis) for column in columns]
             blocks, weights = _weigh(
                 sample,
                 columns,
@@ -101,6 +103,12 @@ def search(
         *blocks,
         Block(Remainder(weights, numbers), tuple(name for name in names if name not in used)),
     ]
+
+
+def _emphasis(sample: Sample) -> Array:
+    """Weights by which to cut and clip columns. A rare class counts for more, so that its ranges keep detail."""
+    shares = np.bincount(sample.labels, sample.weights) / sample.weights.sum()
+    return sample.weights * np.clip(_LEAST_SHARE / len(shares) / shares, 1, _MOST_EMPHASIS)[sample.labels]
 
 
 def _sample_size(examples: Examples, roles: Roles) -> int:
@@ -166,4 +174,5 @@ def _weigh(
     for offer in sorted(weights, key=lambda offer: offer in singles):
         if block := offer.block(weights[offer], set(used_columns(blocks))):
             blocks.insert(0, block)
+    share_intercept(blocks, columns, intercept)
     return blocks, Weights.of(sample, intercept[None, None])

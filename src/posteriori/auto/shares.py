@@ -5,19 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.auto.columns import Cut, bins_of, codes_of, rank_axis
+from posteriori.auto.columns import Cut, Ranked, bins_of, codes_of, rank_axis
 from posteriori.auto.sample import Sample
 from posteriori.auto.weighted import Offer, Weighted, Weights
 from posteriori.data.labels import Labelled
-from posteriori.encoding.cells import FIRST, Bins, Cells
+from posteriori.encoding.cells import BLANK, FIRST, Bins, Cells
 from posteriori.evidence.lookup import Lookup
 from posteriori.families.categorical import sorted_labels
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block
+from posteriori.models.tally import used_columns
 from posteriori.runtime.records import Array, Name, Names, offsets_of
 from posteriori.summaries.cell_counts import CellCounts
 
 _BANDWIDTHS = (0.01, 0.07)  # on the rank axis
+_MANY_BLANKS = 20
 _SLACK = 0.3  # added to both counts, so that a rare class's absence from a cell says little
 
 
@@ -105,6 +107,13 @@ class WeightedCells(Weighted):
 
 
 class OneColumn(WeightedCells):
+    if_blank: Weights  # what a blank adds, beside whatever the blanks in training taught
+
+    def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
+        evidence = super().estimate(summary, classes)
+        evidence.values[summary.cells.offsets[:-1] + BLANK] += self.if_blank.among(classes)[1][:, 0]
+        return evidence
+
     def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
         evidence = self.estimate(summary, classes)
         cells: Cells = evidence.cells
@@ -117,9 +126,10 @@ class OneColumn(WeightedCells):
 class NumberEvidence(OneColumn):
     heading, variants = "numbers", ("fine", "smooth", "linear")
 
-    def __init__(self, bins: Bins, weights: Weights) -> None:
+    def __init__(self, bins: Bins, weights: Weights, if_blank: Weights) -> None:
         self.bins = bins
         self.weights = weights
+        self.if_blank = if_blank
 
     def term_names(self) -> Names:
         return self.bins.columns
@@ -134,9 +144,10 @@ class NumberEvidence(OneColumn):
 class CategoryEvidence(OneColumn):
     heading, variants = "categories", ("weight",)
 
-    def __init__(self, columns: Names, weights: Weights) -> None:
+    def __init__(self, columns: Names, weights: Weights, if_blank: Weights) -> None:
         self.columns = columns
         self.weights = weights
+        self.if_blank = if_blank
 
     def term_names(self) -> Names:
         return self.columns
@@ -163,8 +174,22 @@ class ColumnOffer(Offer):
         if not kept:
             return None
         cuts, learnt = [self.cuts[at] for at in kept], Weights.of(self.sample, weights[kept])
-        names = tuple(cut.name for cut in cuts)
-        return Block(
-            NumberEvidence(bins_of(cuts), learnt) if self.is_number else CategoryEvidence(names, learnt),
-            names,
+        names, if_blank = (
+            tuple(cut.name for cut in cuts),
+            Weights.of(self.sample, np.zeros_like(weights[kept, :1])),
         )
+        if self.is_number:
+            return Block(NumberEvidence(bins_of(cuts), learnt, if_blank), names)
+        return Block(CategoryEvidence(names, learnt, if_blank), names)
+
+
+def share_intercept(blocks: Sequence[Block], columns: Sequence[Ranked], intercept: Array) -> None:
+    """The intercepts offset the evidence of a whole row, so each blank takes its share of them away.
+
+    Where training had blanks, the weights already allow for them.
+    """
+    blanks, count = {own.name: np.count_nonzero(own.ranks == 0) for own in columns}, len(used_columns(blocks))
+    for family, names, _ in blocks:
+        if isinstance(family, OneColumn):
+            shares = np.array([1 / (1 + blanks[name] / _MANY_BLANKS) for name in names]) / count
+            family.if_blank.values[:, 0] = -np.outer(shares, intercept)

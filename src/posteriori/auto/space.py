@@ -15,6 +15,7 @@ from posteriori.summaries.cluster_sums import nearest_centres
 
 CLIPPED, NORMAL = 0, 1  # the views
 _KNOTS = 32
+_REGRESSION_RIDGE = 0.02
 _MOST_LEVELS = 20
 _ROWS_A_CLUSTER = 16
 _CLUSTERED_ROWS = 100  # for each cluster, of a large class
@@ -36,7 +37,20 @@ def coordinates_of(columns: Sequence[Ranked], most: int) -> Coordinates:
             most -= len(cut.marks)
     levels: Levels = levels_of(cuts)
     warps = [_warp(numbers, [shape(column) for column in numbers]) for shape in (_clipped, _normal)]
-    return Coordinates(warps if numbers else warps[:1], levels, np.array(shares, np.float64))
+    warps, width = warps if numbers else warps[:1], len(numbers) + len(shares)
+    return Coordinates(warps, levels, np.array(shares, np.float64), np.zeros((len(warps), width, width)))
+
+
+def regressions_of(views: Array, weights: Array) -> Array:
+    """For each view, the slopes of each dimension on all the others."""
+    weighted = views * np.sqrt(weights / weights.sum())[:, None]
+    width = views.shape[2]
+    ridge = _REGRESSION_RIDGE + width / weights.sum()
+    covariance = weighted.swapaxes(1, 2) @ weighted
+    variance = np.einsum("vjj->vj", covariance)
+    variance += ridge * variance + 1e-6
+    precision = np.linalg.inv(covariance)
+    return np.eye(width) - precision / np.einsum("vjj->vj", precision)[:, :, None]
 
 
 def _warp(columns: Sequence[Ranked], shapes: Sequence[tuple[Array, Array]]) -> Warp:

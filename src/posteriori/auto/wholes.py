@@ -8,13 +8,13 @@ import numpy as np
 
 from posteriori.auto.columns import Ranked
 from posteriori.auto.sample import FOLDS, Sample
-from posteriori.auto.space import CLIPPED, NORMAL, cluster_centres, coordinates_of
+from posteriori.auto.space import CLIPPED, NORMAL, cluster_centres, coordinates_of, regressions_of
 from posteriori.auto.weighted import Offer, Weighted, Weights
 from posteriori.data.labels import Labelled
 from posteriori.data.table import TILE_CELLS
 from posteriori.encoding.coordinates import Coordinates
 from posteriori.evidence.densities import Normals, Prototypes
-from posteriori.evidence.gaps import Gaps, gap_terms
+from posteriori.evidence.gaps import Gaps, gap_terms, trust_in
 from posteriori.families.context import Classes
 from posteriori.families.family import Block
 from posteriori.runtime.records import Array, Name, Names, Record
@@ -104,7 +104,7 @@ class RowEvidence(Weighted):
         with serial_blas():
             for top in range(0, len(rows.table), height):
                 labels, weights = rows.labels[top : top + height], rows.weights[top : top + height]
-                views = self.coordinates.points(rows.table.slice(top, top + height))
+                views, _ = self.coordinates.points(rows.table.slice(top, top + height))
                 sums = sums + np.hstack(
                     [
                         clusters.sums(points, places[labels], labels, weights, len(places))
@@ -138,11 +138,19 @@ class RowOffer(Offer):
         self.kinds: list[str] = []
         self.evidence = np.zeros((0, 2, classes, len(sample.judges)), np.float32)
         if len(self.coordinates.columns) > 1:
-            views = self.coordinates.points(sample.table).take(sample.rows, axis=1)
+            views, known = self._points()
+            self.coordinates = replace(self.coordinates, regressions=regressions_of(views, sample.weights))
+            if not known.all():
+                views, known = self._points()
+            self.trust = trust_in(known[sample.judges])
             offered = list(parallel_map(lambda view: self._offer(view, views[view]), range(len(views))))
             self.clusters = [clusters for clusters, _ in offered]
             self.kinds = [name for _, terms in offered for name in terms]
             self.evidence = np.array([evidence for _, terms in offered for evidence in terms.values()])
+
+    def _points(self) -> tuple[Array, Array]:
+        views, known = self.coordinates.points(self.sample.table)
+        return views.take(self.sample.rows, axis=1), known[self.sample.rows]
 
     def _offer(self, view: int, points: Array) -> tuple[Clusters, dict[str, Array]]:
         sample, classes = self.sample, len(self.sample.classes)
@@ -157,7 +165,7 @@ class RowOffer(Offer):
         terms = {
             name: np.concatenate(
                 [
-                    gap_terms(density_of(kind, own).scores(judged[fold]))
+                    gap_terms(density_of(kind, own).scores(judged[fold])) * self.trust[fold]
                     for own, fold in zip(sums, sample.judged, strict=True)
                 ],
                 axis=2,
@@ -172,11 +180,11 @@ class RowOffer(Offer):
         kept = np.flatnonzero(weights.any(axis=(1, 2))).tolist()
         if not kept:
             return None
-        names = [self.kinds[at] for at in kept]
+        names, whole = [self.kinds[at] for at in kept], self.coordinates
         views = sorted({_KINDS[name].view for name in names})
         clustered = {_KINDS[name].view for name in names if _KINDS[name].shape == CLUSTERED}
         family = RowEvidence(
-            replace(self.coordinates, warps=[self.coordinates.warps[view] for view in views]),
+            replace(whole, warps=[whole.warps[view] for view in views], regressions=whole.regressions[views]),
             [self.clusters[view] if view in clustered else self.clusters[view].joined() for view in views],
             names,
             Weights.of(self.sample, weights[kept]),

@@ -13,6 +13,8 @@ from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, at_least, load, prefetch, spread, store, total, where_known
 from posteriori.runtime.records import Array, Names, Record, offsets_of
 
+SWEEPS = 4
+
 
 class Warp(Record):
     """A rising map of each numeric column: straight between its knots, and flat outside them."""
@@ -45,12 +47,14 @@ class Warp(Record):
 class Coordinates(Record):
     """A dimension for each numeric column, then one for each listed level. There is a view for each warp.
 
-    A level's coordinate is twice its indicator less its share. A blank is 0 in all its column's dimensions.
+    A level's coordinate is twice its indicator less its share. A blank takes about the value that the rest of
+    its row predicts: from 0, the blank dimensions are regressed on all the others in turn, ``SWEEPS`` times over.
     """
 
     warps: Sequence[Warp]
     levels: Levels
     shares: Annotated[Array, "indicators"]
+    regressions: Annotated[Array, "views dimensions dimensions"]
 
     @property
     def numbers(self) -> Names:
@@ -68,10 +72,15 @@ class Coordinates(Record):
     def sizes(self) -> Mapping[str, int]:
         if any(warp.knots.columns != self.numbers for warp in self.warps):
             raise ValueError("the warps are of different columns")
-        return {"indicators": len(self.owners) - len(self.numbers)}
+        dimensions = len(self.owners)
+        return {
+            "indicators": dimensions - len(self.numbers),
+            "dimensions": dimensions,
+            "views": len(self.warps),
+        }
 
-    def points(self, table: Table) -> Array:
-        """Of shape (views, rows, dimensions)."""
+    def points(self, table: Table) -> tuple[Array, Array]:
+        """Of shape (views, rows, dimensions), and whether each row has each column."""
         points = np.empty((len(self.warps), len(table), len(self.owners)))
         for rows, strip, values in table.numbers(self.numbers) if self.numbers else ():
             for warp, view in zip(self.warps, points, strict=True):
@@ -80,7 +89,9 @@ class Coordinates(Record):
         if self.levels.columns:
             starts = offsets_of(self.levels.widths - FIRST)
             _indicate(self.levels.codes(table), starts, self.shares, points, len(self.numbers))
-        return points
+        known = np.ones((len(table), len(self.columns)), bool)
+        _fill(points, self.regressions, self.owners, known)
+        return points, known
 
 
 @inlined
@@ -105,8 +116,8 @@ def _climb(values: Array, lowest: Array, segments: Array, points: Array, left: i
                 fall = zero - load(segments, at + 2, left + column)
                 one = one - _descent(first, start, slope, fall)
                 other = other - _descent(second, start, slope, fall)
-            store(points, a, left + column, where_known(first, one, zero))
-            store(points, b, left + column, where_known(second, other, zero))
+            store(points, a, left + column, where_known(first, one, first))
+            store(points, b, left + column, where_known(second, other, second))
     return total(squares) <= LARGEST**2
 
 
@@ -118,4 +129,28 @@ def _indicate(codes: Array, starts: Array, shares: Array, points: Array, left: i
                 cell = codes[row, column]
                 for level in range(starts[column], starts[column + 1]):
                     is_own = cell - FIRST == level - starts[column]
-                    view[row, np.uint64(left + level)] = 2 * (is_own - shares[level]) * (cell != BLANK)
+                    view[row, np.uint64(left + level)] = (
+                        np.nan if cell == BLANK else 2 * (is_own - shares[level])
+                    )
+
+
+@kernel
+def _fill(points: Array, regressions: Array, owners: Array, known: Array) -> None:
+    blank = np.empty(len(owners), np.int64)
+    for row in range(len(known)):
+        probe, count = spread(0.0), 0
+        for j in range(0, len(owners), WIDTH):
+            probe = probe + load(points[0], row, j)
+        for j in range(len(owners) if np.isnan(total(probe)) else 0):
+            if np.isnan(points[0, row, j]):
+                blank[count], known[row, owners[j]] = j, False
+                count += 1
+        for view in range(len(points) if count else 0):
+            own, slopes = points[view], regressions[view]
+            for at in range(count):
+                own[row, blank[at]] = 0
+            for step in range(SWEEPS * count):
+                j, sums = blank[step % count], spread(0.0)
+                for k in range(0, len(owners), WIDTH):
+                    sums = sums + load(slopes, j, k) * load(own, row, k)
+                own[row, j] = total(sums)

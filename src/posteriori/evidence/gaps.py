@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -24,6 +25,11 @@ def gap_terms(scores: Array) -> Array:
     return np.stack([-gap, -KNEE * np.log1p(gap / KNEE)])
 
 
+def trust_in(known: Array) -> Array:
+    """The factor on each row's terms, given which columns it has. A filled-in value is no observation."""
+    return np.ones(len(known)) if known.all() else known.mean(axis=1)
+
+
 class Gaps(Evidence):
     """Each density adds its two ``gap_terms``, each times a weight for the class."""
 
@@ -41,20 +47,20 @@ class Gaps(Evidence):
             raise ValueError("the densities do not match the coordinates")
         return {"densities": len(self.densities)}
 
-    def _points(self, table: Table, cells_per_row: int) -> Iterator[tuple[slice, Array]]:
+    def _points(self, table: Table, cells_per_row: int) -> Iterator[tuple[slice, Array, Array]]:
         """Columns are read in long runs, which is cheaper, and scored in short ones, which stay in the cache."""
         run = max(2048, 4 * _TILE_CELLS // len(self.coordinates.owners))
         height = max(32, _TILE_CELLS // cells_per_row)
         with serial_blas() if len(table) > 16 else nullcontext():
             for start in range(0, len(table), run):
-                points = self.coordinates.points(table.slice(start, start + run))
-                for top in range(0, points.shape[1], height):
-                    part = points[:, top : top + height]
-                    yield slice(start + top, start + top + part.shape[1]), part
+                points, known = self.coordinates.points(table.slice(start, start + run))
+                for top in range(0, len(known), height):
+                    own = slice(top, min(top + height, len(known)))
+                    yield slice(start + top, start + own.stop), points[:, own], known[own]
 
     def add_to(self, table: Table, scores: Array) -> None:
-        for rows, points in self._points(table, len(self.coordinates.owners) + 4 * scores.shape[1]):
-            scores[rows] += sum(
+        for rows, points, known in self._points(table, len(self.coordinates.owners) + 4 * scores.shape[1]):
+            scores[rows] += trust_in(known)[:, None] * sum(
                 np.einsum("tc,tcr->rc", weights, gap_terms(density.scores(points[view])))
                 for density, view, weights in zip(self.densities, self.views, self.weights, strict=True)
             )
@@ -62,10 +68,24 @@ class Gaps(Evidence):
     def split(self, table: Table) -> Array:
         owners, classes = self.coordinates.owners, self.weights.shape[2]
         terms = np.zeros((len(table), len(self.columns), classes))
-        for rows, points in self._points(table, len(owners) * classes):
+        for rows, points, known in self._points(table, len(owners) * classes):
             for density, view, weights in zip(self.densities, self.views, self.weights, strict=True):
                 _add_gap_parts(density.parts(points[view]), weights, owners, terms[rows])
+            if len(at := np.flatnonzero(~known.all(axis=1))):
+                terms[rows][at] = self._handed_over(terms[rows][at], known[at])
         return terms
+
+    def _handed_over(self, terms: Array, known: Array) -> Array:
+        """What a filled-in blank says belongs to the known columns that it was filled in from."""
+        claims = 1 / (known @ self._ties.T).clip(1e-300) * ~known
+        received = self._ties.T @ (terms * claims[:, :, None])
+        return np.where(known[:, :, None], terms + received, 0) * trust_in(known)[:, None, None]
+
+    @cached_property
+    def _ties(self) -> Array:
+        """How much each column's regressions lean on each other column."""
+        membership = np.eye(len(self.columns))[self.coordinates.owners]
+        return membership.T @ (self.coordinates.regressions**2).sum(axis=0) @ membership + 1e-6
 
     def importance(self, shares: Array) -> Array:
         labels = np.searchsorted(np.cumsum(shares[:-1]), (np.arange(256) + 0.5) / 256)

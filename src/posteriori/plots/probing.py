@@ -97,7 +97,7 @@ def _marginal_form(form: QuadraticForm, known: Known) -> QuadraticForm:
 def _marginal_gaps(gaps: Gaps, known: Known, table: Frame) -> Array:
     """The whole-row terms with each density's marginal over the known columns in its place."""
     kept = np.array([gaps.columns[at] in known for at in gaps.coordinates.owners], bool)
-    points = gaps.coordinates.points(table).compress(kept, axis=2)
+    points = gaps.coordinates.points(table)[0].compress(kept, axis=2)
     scores = np.zeros((len(table), gaps.weights.shape[2]))
     for density, view, weights in zip(gaps.densities, gaps.views, gaps.weights, strict=True):
         mean, cholesky = density.mean.compress(kept, axis=-1), _marginal_factors(density.cholesky, kept)

@@ -39,12 +39,36 @@ class DuckDB(Engine):
         ][1]
     """
 
+    # The items of the reduced list must be of one type, so each place comes in a list of its own.
+    sweeping = """
+        LIST_REDUCE(
+          LIST_PREPEND(
+            [COALESCE(v, 0) FOR v IN the_point],
+            REPEAT(
+              [[CAST(j AS DOUBLE)] FOR j IN RANGE(1, LENGTH(the_point) + 1) IF the_point[j] IS NULL], the_sweeps
+            )
+          ),
+          LAMBDA x, j: LIST_CONCAT(
+            x[:CAST(j[1] AS INT) - 1], [LIST_DOT_PRODUCT(the_slopes[CAST(j[1] AS INT)], x)], x[CAST(j[1] AS INT) + 1:]
+          )
+        )
+    """
+
     def _as_double(self, spelling: str) -> str:
         """Without an exponent it would be a DECIMAL, which does not always convert to the nearest double."""
         return spelling if "e" in spelling else f"{spelling}e0"
 
     def read_days(self, column: Sql) -> Sql:
-        return days(call("EPOCH", column))
+        """Through text, since dates may be stored as that."""
+        seconds = self.filled(
+            """CASE WHEN TYPEOF(the_column) = 'INTERVAL' OR CAST(the_column AS TEXT) LIKE '__:%'
+               THEN EPOCH(CAST(CAST(the_column AS TEXT) AS INTERVAL))
+               WHEN REGEXP_MATCHES(CAST(the_column AS TEXT), ':.*[-+Z]')
+               THEN EPOCH(CAST(CAST(the_column AS TEXT) AS TIMESTAMPTZ))
+               ELSE EPOCH(CAST(NULLIF(CAST(the_column AS TEXT), '') AS TIMESTAMP)) END""",
+            column=column,
+        )
+        return days(seconds)
 
     def read_code(self, column: Sql) -> Sql:
         return self.filled(

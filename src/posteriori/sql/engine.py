@@ -43,6 +43,10 @@ class Engine(ABC):
     # -(P left)[m] @ inverse(P[m, m]) @ (P right)[m] - log(det(P[m, m])) / 2, by Gaussian elimination.
     elimination: ClassVar[str]
 
+    # This gives ``point`` with 0 for each NULL, and then, ``sweeps`` times over, with each such place j in turn
+    # set to slopes[j] @ point.
+    sweeping: ClassVar[str]
+
     def __init__(self) -> None:
         self.tables: list[Sql] = []  # of constants, for the WITH clause of the whole query
 
@@ -115,6 +119,9 @@ class Engine(ABC):
     def element(self, values: Array, position: Sql) -> Sql:
         array = exp.Paren(this=self.constants(values))
         return exp.Bracket(this=array, expressions=[plus(position, whole(1))], offset=1)
+
+    def item(self, vector: Sql, position: int) -> Sql:
+        return exp.Bracket(this=vector, expressions=[whole(position + 1)], offset=1)
 
     @abstractmethod
     def place(self, value: Sql, options: Sequence[Sql]) -> Sql:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from sqlglot import exp
 
 from posteriori.encoding.cells import BLANK, FIRST, Levels
-from posteriori.encoding.coordinates import Coordinates, Warp
+from posteriori.encoding.coordinates import SWEEPS, Coordinates, Warp
 from posteriori.evidence.densities import FREEDOM, Normals, Prototypes
 from posteriori.evidence.form import QuadraticForm
 from posteriori.evidence.gaps import KNEE, Gaps
@@ -131,7 +132,7 @@ def _standardised(evidence: QuadraticForm, scale: Array, farthest: float, row: R
 
 
 def gaps(evidence: Gaps, row: Row) -> Groups:
-    engine, views = row.engine, _points(evidence.coordinates, row)
+    engine, (views, trust) = row.engine, _points(evidence.coordinates, row)
     for density, view, weights in zip(evidence.densities, evidence.views, evidence.weights, strict=True):
         if not weights.any():
             continue
@@ -143,17 +144,37 @@ def gaps(evidence: Gaps, row: Row) -> Groups:
         for own, (plain, eased) in zip(logs, weights.T, strict=True):
             gap = minus(best, own)
             eased_gap = call("LN", plus(whole(1), over(gap, engine.number(KNEE))))
-            term.append(_affine(row, 0, np.array([-plain, -KNEE * eased]), [gap, eased_gap]))
+            term.append(times(trust, _affine(row, 0, np.array([-plain, -KNEE * eased]), [gap, eased_gap])))
         yield [term]
 
 
-def _points(coordinates: Coordinates, row: Row) -> list[list[Sql]]:
-    number, indicators = row.engine.number, []
+def _points(coordinates: Coordinates, row: Row) -> tuple[list[list[Sql]], Sql]:
+    """The point in each view, with its blanks filled in, and the share of the columns that are known."""
+    engine, indicators = row.engine, []
     for (name, cell, own), share in zip(_levels(coordinates.levels, row), coordinates.shares, strict=True):
-        value = case([(own, number(2 - 2 * share)), (whole(BLANK), number(0))], number(-2 * share), of=cell)
-        indicators.append((name, cast(value, row.engine.double)))
+        branches = [(own, engine.number(2 - 2 * share)), (whole(BLANK), exp.Null())]
+        indicators.append((name, cast(case(branches, engine.number(-2 * share), of=cell), engine.double)))
     shared = row.steps.add("indicators", indicators)
-    return [[*_warped(warp, row), *shared] for warp in coordinates.warps]
+    views = [[*_warped(warp, row), *shared] for warp in coordinates.warps]
+    firsts = np.unique(coordinates.owners, return_index=True)[1]
+    known = total([when(is_null(views[0][at]), whole(0), whole(1)) for at in firsts])
+    (trust,) = row.steps.add("known", [("known_share", over(cast(known, engine.double), whole(len(firsts))))])
+    return [_filled(*own, trust, row) for own in zip(views, coordinates.regressions, strict=True)], trust
+
+
+def _filled(point: Sequence[Sql], regressions: Array, trust: Sql, row: Row) -> list[Sql]:
+    engine, has_blanks = row.engine, below(trust, whole(1))
+    listed, slopes = row.steps.add(
+        "blanks",
+        [
+            ("whole_point", when(has_blanks, engine.vector(point))),
+            ("regression_slopes", engine.constants(regressions.round(_DECIMALS) + 0.0)),
+        ],
+    )
+    swept = engine.filled(engine.sweeping, point=listed, slopes=slopes, sweeps=whole(SWEEPS))
+    (whole_point,) = row.steps.add("sweeps", [("filled_point", when(has_blanks, swept))])
+    values = [(x.name, call("COALESCE", x, engine.item(whole_point, at))) for at, x in enumerate(point)]
+    return row.steps.add("filled", values)
 
 
 def _warped(warp: Warp, row: Row) -> list[Sql]:
@@ -169,9 +190,11 @@ def _warped(warp: Warp, row: Row) -> list[Sql]:
         slopes = np.diff(warp.heights[first:end]) / np.diff(bins.edges[first:end]).clip(1e-300)
         lines[bins.span(term), :, 0] = np.transpose([warp.heights[knots], [0, *slopes, 0]])
     heights = polynomials(row, bins, range(len(bins.columns)), anchors, lines)
-    return row.steps.add(
-        "coordinates", [(f"z_{name}", own) for name, (own,) in zip(bins.columns, heights, strict=True)]
-    )
+    values = [
+        (f"z_{name}", when(is_null(row.number(name)), exp.Null(), own))
+        for name, (own,) in zip(bins.columns, heights, strict=True)
+    ]
+    return row.steps.add("coordinates", values)
 
 
 def _log_densities(density: Normals | Prototypes, point: Sequence[Sql], row: Row) -> list[Sql]:

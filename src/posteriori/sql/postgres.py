@@ -50,6 +50,21 @@ class Postgres(RowEngine):
         SELECT m[1][1] FROM reduced WHERE ARRAY_LENGTH(m, 1) = 1
     )"""
 
+    sweeping = """(
+        WITH RECURSIVE gone AS (
+          SELECT ARRAY_POSITIONS(the_point, NULL) AS places
+        ), swept(n, x) AS (
+          SELECT 0, ARRAY_REPLACE(the_point, NULL, 0)
+          UNION ALL
+          SELECT
+            n + 1,
+            x[1:(j - 1)] || (SELECT SUM(the_slopes[j][k] * x[k]) FROM GENERATE_SUBSCRIPTS(x, 1) AS k) || x[j + 1:]
+          FROM swept CROSS JOIN gone CROSS JOIN LATERAL (SELECT places[n % CARDINALITY(places) + 1] AS j) AS turn
+          WHERE n < the_sweeps * CARDINALITY(places)
+        )
+        SELECT x FROM swept ORDER BY n DESC LIMIT 1
+    )"""
+
     def folded(self, name: str) -> bytes:
         return name.encode()[:_NAME_BYTES]
 
@@ -74,7 +89,16 @@ class Postgres(RowEngine):
         return self.number(float(f"{value:.0e}"))
 
     def read_days(self, column: Sql) -> Sql:
-        return days(cast(exp.Extract(this=exp.Var(this="EPOCH"), expression=column), self.double))
+        """Through text, since dates may be stored as that."""
+        seconds = self.filled(
+            """CASE WHEN CAST(PG_TYPEOF(the_column) AS TEXT) = 'interval' OR CAST(the_column AS TEXT) LIKE '__:%'
+               THEN EXTRACT(EPOCH FROM CAST(CAST(the_column AS TEXT) AS INTERVAL))
+               WHEN CAST(the_column AS TEXT) ~ ':.*[-+Z]' OR CAST(PG_TYPEOF(the_column) AS TEXT) LIKE '%with time zone'
+               THEN EXTRACT(EPOCH FROM CAST(CAST(the_column AS TEXT) AS TIMESTAMPTZ))
+               ELSE EXTRACT(EPOCH FROM CAST(NULLIF(CAST(the_column AS TEXT), '') AS TIMESTAMP)) END""",
+            column=column,
+        )
+        return days(cast(seconds, self.double))
 
     def constants(self, values: Array) -> Sql:
         return cast(string(self.spelt(values, "{}")), f"{self.double}[]")

@@ -76,6 +76,22 @@ class SQLite(RowEngine):
         SELECT m ->> '$[0][0]' FROM reduced WHERE JSON_ARRAY_LENGTH(m) = 1
     )"""
 
+    sweeping = """(
+        WITH RECURSIVE gone AS MATERIALIZED (
+          SELECT key AS j, ROW_NUMBER() OVER (ORDER BY key) - 1 AS turn, COUNT(*) OVER () AS turns,
+            the_slopes -> key AS slopes
+          FROM JSON_EACH(the_point) WHERE value IS NULL
+        ), swept(n, x) AS (
+          SELECT 0, REPLACE(the_point, 'null', '0')
+          UNION ALL
+          SELECT n + 1, JSON_SET(x, '$[' || j || ']', JSON(PRINTF(
+            '%!.17g', (SELECT SUM(e.value * (x ->> e.key)) FROM JSON_EACH(slopes) AS e)
+          )))
+          FROM swept JOIN gone ON turn = n % turns WHERE n < the_sweeps * turns
+        )
+        SELECT x FROM swept ORDER BY n DESC LIMIT 1
+    )"""
+
     def _as_double(self, spelling: str) -> str:
         return f"{spelling}.0" if spelling.lstrip("-").isdigit() else spelling
 
@@ -134,6 +150,9 @@ class SQLite(RowEngine):
         ]
         return cast(case(runs) if len(runs) > 1 else runs[0][1], self.double)
 
+    def item(self, vector: Sql, position: int) -> Sql:
+        return call("JSON_EXTRACT", vector, string(f"$[{position}]"))
+
     def _in_string(self, values: Array, position: Sql, start: int) -> Sql:
         spellings = [self.spelling(value) for value in values.tolist()]
         width = max(map(len, spellings)) + 1
@@ -161,7 +180,7 @@ class SQLite(RowEngine):
         return case(((test, whole(at)) for at, test in enumerate(tests)), whole(len(edges)))
 
     def _rows_of(self, matrix: Array, names: Sequence[str]) -> Sql:
-        entries = [named(_item(exp.column("value"), at), name) for at, name in enumerate(names)]
+        entries = [named(self.item(exp.column("value"), at), name) for at, name in enumerate(names)]
         return exp.Select(expressions=entries).from_(call("JSON_EACH", self.constants(matrix)), copy=False)
 
     def _step(self, columns: list[Sql]) -> Sql:
@@ -175,9 +194,5 @@ class SQLite(RowEngine):
         scored = exp.alias_(
             exp.Table(this=call("JSON_EACH", row.subquery(copy=False))), "scored", table=True, copy=False
         )
-        unpacked = [_item(exp.column("value", "scored"), at) for at in range(len(values))]
+        unpacked = [self.item(exp.column("value", "scored"), at) for at in range(len(values))]
         return self._beside_source(table, scored, results(unpacked))
-
-
-def _item(array: Sql, position: int) -> Sql:
-    return call("JSON_EXTRACT", array, string(f"$[{position}]"))
