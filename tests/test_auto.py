@@ -271,3 +271,26 @@ def test_a_blank_that_training_never_had_is_no_evidence():
     why = model.explain(new[:50])
     assert_allclose(why.proba, model.predict_proba(new[:50]), atol=1e-9)
     assert np.abs(why.values[:, why.terms.index(0)]).max() < 0.2
+
+
+def test_an_unseen_category_counts_as_a_blank_that_training_never_had():
+    table = mixed_table(900, blanks=0).drop(columns="note").astype({"flag": str})
+    model = po.AutoBayes().fit(table, "label")
+    for name in ("flag", "colour"):
+        unseen, blank = (model.predict_proba(table.assign(**{name: value})) for value in ("maybe", None))
+        assert_allclose(unseen, blank, atol=1e-9)
+
+
+@pytest.mark.parametrize("months", [False, True])
+def test_many_copies_or_near_copies_of_each_row_do_not_make_it_overconfident(months):
+    random, labels = np.random.default_rng(0), np.arange(1600) % 2
+    X = random.normal(labels[:, None] * 0.4, 1, (1600, 5))
+    month = np.tile(np.arange(6), 1600)[:, None] * months
+    copies, labels_of_copies = np.hstack([X.repeat(6, axis=0), month]), labels.repeat(6)
+    losses = [
+        po.evaluate(
+            po.AutoBayes().fit(rows[: len(y) // 2], y[: len(y) // 2]), rows[len(y) // 2 :], y[len(y) // 2 :]
+        ).log_loss
+        for rows, y in ((X, labels), (copies, labels_of_copies))
+    ]
+    assert losses[1] < 1.05 * losses[0]

@@ -14,6 +14,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+import fastexcel
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -362,3 +363,29 @@ def test_a_terminal_shows_progress_and_an_interrupt_leaves_the_old_file():
     assert process.returncode == 130
     assert b"Traceback" not in shown
     assert (set(Path().iterdir()), Path("out.xlsx").read_text()) == (before, "old")
+
+
+def test_a_report_is_never_written_over_a_table(run):
+    before = Path("second.csv").read_bytes()
+    for line in ("fit first.csv -t species -o new.bayes --report", "report model.bayes -o"):
+        assert "not a name for a web page" in run(f"{line} second.csv", 1).err
+    assert Path("second.csv").read_bytes() == before
+
+
+def test_a_word_for_missing_is_refused_until_it_is_named(run, penguins):
+    blank = penguins.index % 3 > 0
+    penguins.assign(bill_length_mm=penguins.bill_length_mm.astype(object).mask(blank, "not given")).to_csv(
+        "words.csv"
+    )
+    penguins.assign(bill_length_mm=penguins.bill_length_mm.mask(blank)).to_csv("blanks.csv")
+    fit = "-t species --model naive -o"
+    assert "--missing" in run(f"fit words.csv {fit} words.bayes", 1).err
+    run(f"fit words.csv --missing 'not given' {fit} words.bayes")
+    run(f"fit blanks.csv {fit} blanks.bayes")
+    assert_allclose(proba_of("words.bayes"), proba_of("blanks.bayes"))
+
+
+def test_a_dash_is_standard_output_and_a_workbook_keeps_numbers(run):
+    assert len(run("predict model.bayes penguins.csv -o -").table()) == 344
+    run("predict model.bayes penguins.csv --keep year -o scored.xlsx")
+    assert fastexcel.read_excel("scored.xlsx").load_sheet(0).to_arrow()["year"][0].as_py() == 2007

@@ -228,6 +228,13 @@ def test_truth_values_match_however_they_are_stored(database, learnt, copies):
         assert_allclose(result["p_a"], [4 / 5, 1 / 5] * copies)
 
 
+@pytest.mark.parametrize("learnt", [["a", "b"], [" a", "b "], ["007", "08"], ["007", "7"]])
+def test_aliases(database, learnt):
+    model = po.NaiveBayes().fit({"c": [learnt[0]] * 3 + [learnt[1]] * 3}, list("aaabbb"))
+    for given_values in (["a", " a", "b ", " b ", " ", "7", "007", " 8", "0007"], [7, 8, 9]):
+        assert_agrees(database, model, pa.table({"c": given_values}))
+
+
 def test_many_categories(database):
     random = np.random.default_rng(0)
     table = pd.DataFrame(

@@ -17,7 +17,8 @@ from posteriori.summaries.cell_counts import count_codes
 
 FOLDS = 5
 _CHANCE = 0.05  # a row that was this likely to recur is no copy
-_REPETITIVE = 4.5  # with more rows than this for each distinct one, repeats are the table's nature
+_REPETITIVE = 4.5  # with more rows than this for each of a few distinct ones, repeats are the table's nature
+_STIR = 0x2545F4914F6CDD1D
 _HEAVIEST = 8  # times the median weight in a class
 
 
@@ -74,19 +75,22 @@ def deal(
     """
     content = np.zeros(len(drawn.labels), np.int64)
     for ranks in [*(column.ranks for column in columns), *marks]:
-        content = (content ^ content >> 29 ^ ranks) * 0x2545F4914F6CDD1D + 1
+        content = (content ^ content >> 29 ^ ranks) * _STIR + 1
     _, rows, joined = np.unique(
         drawn.labels + priorities(content, seed), return_index=True, return_inverse=True
     )
     labels = drawn.labels[rows]
     weights: Array = np.bincount(joined, drawn.weights)
-    natural = _by_chance(columns, marks, rows, content[rows]) | (len(joined) > _REPETITIVE * len(rows))
+    is_repetitive = len(joined) / len(rows) > max(_REPETITIVE, len(rows) / 10)
+    natural = _by_chance(columns, marks, rows, content[rows]) | is_repetitive
+    kin = _kin(columns, rows, natural)
     units = _units(labels, weights, natural, len(drawn.classes))
     weights = weights / units[labels]
     pieces = np.where(natural, np.clip(np.rint(weights), 1, FOLDS), 1).astype(np.int64)
     weights = np.where(natural, weights / pieces, np.minimum(weights, _HEAVIEST))
     rows, labels, weights = (np.repeat(part, pieces) for part in (rows, labels, weights))
     folds = np.arange(len(rows)) % FOLDS
+    folds = np.where(np.repeat(natural, pieces), folds, np.repeat(folds[offsets_of(pieces)[kin]], pieces))
     sizes = np.bincount(labels)
     # Each class judges in proportion to its size, but a rare one more.
     turn = place_in_run(labels) / np.maximum(sizes, len(rows) / (4 * len(sizes)))[labels]
@@ -105,6 +109,26 @@ def _by_chance(columns: Sequence[Ranked], marks: Sequence[Array], rows: Array, c
             kept[:], share = np.minimum(kept, share), np.maximum(kept, share)
     _, alike, labels = np.unique(content, return_inverse=True, return_counts=True)
     return (labels[alike] > 1) | ((len(rows) * rarest.prod(axis=0) > _CHANCE) & (not marks))
+
+
+def _kin(columns: Sequence[Ranked], rows: Array, natural: Array) -> Array:
+    """For each row, the first that is nearly a copy of it, as one customer's monthly records are.
+
+    Such rows agree in the three rarest values that each shares with any other row, which chance would not bring.
+    """
+    rarest, values = np.ones((3, len(rows))), np.zeros((3, len(rows)), np.int64)
+    for at, column in enumerate(columns):
+        ranks = column.ranks[rows]
+        count = np.bincount(ranks)[ranks]
+        share, value = np.where(count > 1, count / len(rows), 1), ranks * len(columns) + at
+        for kept, own in zip(rarest, values, strict=True):
+            is_rarer = share < kept
+            kept[:], share = np.minimum(kept, share), np.maximum(kept, share)
+            own[:], value = np.where(is_rarer, value, own), np.where(is_rarer, own, value)
+    signature = (values[0] * _STIR + values[1]) * _STIR + values[2]
+    is_alone = natural | (len(rows) * rarest.prod(axis=0) > _CHANCE)
+    _, first, alike = np.unique(signature, return_index=True, return_inverse=True)
+    return np.where(is_alone, np.arange(len(rows)), first[alike])
 
 
 def _units(labels: Array, weights: Array, natural: Array, classes: int) -> Array:

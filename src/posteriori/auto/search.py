@@ -99,9 +99,10 @@ def search(
         schema = replace(schema, left_out={**schema.left_out, **dict.fromkeys(identifiers, IDENTIFIER)})
     used = {*used_columns(blocks), *schema.left_out}
     numbers = tuple(name for name in (*roles.numbers, *roles.counts) if name not in used)
-    return schema, [
+    outgrown_at = 10 * float(drawn.weights.sum()) if total < _FEWEST_ROWS // 2 else None
+    return replace(schema, undecided=()), [
         *blocks,
-        Block(Remainder(weights, numbers), tuple(name for name in names if name not in used)),
+        Block(Remainder(weights, numbers, outgrown_at), tuple(name for name in names if name not in used)),
     ]
 
 

@@ -9,7 +9,7 @@ from posteriori.auto.columns import Cut, Ranked, bins_of, codes_of, rank_axis
 from posteriori.auto.sample import Sample
 from posteriori.auto.weighted import Offer, Weighted, Weights
 from posteriori.data.labels import Labelled
-from posteriori.encoding.cells import BLANK, FIRST, Bins, Cells
+from posteriori.encoding.cells import BLANK, FIRST, UNSEEN, Bins, Cells
 from posteriori.evidence.lookup import Lookup
 from posteriori.families.categorical import sorted_labels
 from posteriori.families.context import Classes, Parameters
@@ -107,11 +107,12 @@ class WeightedCells(Weighted):
 
 
 class OneColumn(WeightedCells):
-    if_blank: Weights  # what a blank adds, beside whatever the blanks in training taught
+    if_blank: Weights  # what a blank or unseen value adds, beside whatever the blanks in training taught
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         evidence = super().estimate(summary, classes)
-        evidence.values[summary.cells.offsets[:-1] + BLANK] += self.if_blank.among(classes)[1][:, 0]
+        for cell in (BLANK, UNSEEN):
+            evidence.values[summary.cells.offsets[:-1] + cell] += self.if_blank.among(classes)[1][:, 0]
         return evidence
 
     def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:

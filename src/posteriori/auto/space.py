@@ -23,7 +23,7 @@ _CLUSTERED_ROWS = 100  # for each cluster, of a large class
 
 def coordinates_of(columns: Sequence[Ranked], most: int) -> Coordinates:
     """At most ``most`` dimensions, from columns that come strongest first."""
-    numbers, cuts, shares = [], [], []
+    numbers, cuts, counts, shares = [], [], [], []
     for column in columns:
         if most < 1 or len(column.values) < 2:
             continue
@@ -32,13 +32,16 @@ def coordinates_of(columns: Sequence[Ranked], most: int) -> Coordinates:
             most -= 1
         elif (cut := column.cut(1 if len(column.values) == 2 else min(most, _MOST_LEVELS), 5)).marks:
             weight = dict(zip(column.values.tolist(), column.weight / column.weight.sum(), strict=True))
-            cuts.append(cut)
+            cuts.append(cut._replace(marks=list(dict.fromkeys([*cut.marks, *weight]))))
+            counts.append(len(cut.marks))
             shares += [weight[level] for level in cut.marks]
             most -= len(cut.marks)
     levels: Levels = levels_of(cuts)
     warps = [_warp(numbers, [shape(column) for column in numbers]) for shape in (_clipped, _normal)]
     warps, width = warps if numbers else warps[:1], len(numbers) + len(shares)
-    return Coordinates(warps, levels, np.array(shares, np.float64), np.zeros((len(warps), width, width)))
+    return Coordinates(
+        warps, levels, counts, np.array(shares, np.float64), np.zeros((len(warps), width, width))
+    )
 
 
 def regressions_of(views: Array, weights: Array) -> Array:

@@ -95,9 +95,12 @@ class Remainder(Weighted):
 
     heading, variants = "", ()
 
-    def __init__(self, weights: Weights, numbers: Names) -> None:
+    def __init__(self, weights: Weights, numbers: Names, outgrown_at: float | None) -> None:
         self.weights = weights
         self.numbers = numbers
+        self.outgrown_at = (
+            outgrown_at  # the weight of rows past which a structure from few rows holds them back
+        )
 
     def summarise(self, rows: Labelled, block: Block) -> Nothing:
         if self.numbers:
@@ -105,13 +108,18 @@ class Remainder(Weighted):
         return Nothing(block.columns)
 
     def evidence(self, summary: Any, classes: Classes) -> list[Evidence]:
+        if self.outgrown_at is not None and classes.weight.sum() > self.outgrown_at:
+            classes.notes.append(
+                "AutoBayes chose its terms from few rows, and updates keep them. Fit it again on all the rows, "
+                "or use NaiveBayes, which learns as well from one row at a time."
+            )
         return []
 
     def intercept(self, classes: Classes) -> Array:
         return self.weights.among(classes)[1][0, 0]
 
     def by_column(self, columns: Names) -> dict[Any, Any]:
-        return dict.fromkeys(columns, "left out: it adds nothing to the other columns")
+        return dict.fromkeys(columns, "left out: it does not help to predict the class")
 
     def overview(self) -> Iterator[tuple[str, pd.DataFrame]]:
         return iter(())

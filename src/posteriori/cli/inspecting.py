@@ -7,7 +7,7 @@ from typer import Argument, Option, echo
 
 import posteriori as po
 from posteriori.cli.console import print_json, progress, say
-from posteriori.cli.options import Json, ModelFile, Target, check_output, reads_files
+from posteriori.cli.options import Json, ModelFile, Target, check_output, check_report, reads_files
 
 
 def show(model: ModelFile, json: Json = False) -> None:
@@ -55,6 +55,7 @@ def report(
       posteriori report loans.bayes loans.csv -o loans.html
     """
     check_output(output, [model])
+    check_report(output)
     with progress("Writing the report"):
         po.load(model).report(output, data, y=target, held_out=held_out)
     say(f"Wrote {output}.")

@@ -16,6 +16,7 @@ from posteriori.cli.options import (
     Scheduler,
     Target,
     Weight,
+    check_report,
     on_cluster,
     reads_files,
     target_of,
@@ -79,6 +80,8 @@ def fit(
     _check_model_name(output)
     if report is not None and report.resolve() == output.resolve():
         raise ParameterError(f"The model and the report cannot both be saved as {output}.")
+    if report is not None:
+        check_report(report)
     settings = specs.settings(files.names, column, priors, threshold, min_probability, max_evidence)
     estimator, labels = specs.model(model, settings), target_of(target, formula, files)
     with on_cluster(files, scheduler) as source:

@@ -43,6 +43,7 @@ _READING = {
         list[str] | None,
         _reading("--type", metavar="COL=TYPE", help="Read a column as string, number, date or boolean."),
     ],
+    "missing": Annotated[list[str] | None, _reading(metavar="WORD", help="A word that stands for a blank.")],
     "jobs": Annotated[int | None, Option(metavar="N", help="The most threads to use.")],
 }
 
@@ -56,7 +57,8 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
         reading = {name: given.pop(name) for name in _READING}
         jobs, types = reading.pop("jobs"), dict(map(_type, reading.pop("types") or ()))
-        options = ReadOptions(**reading, types=types)
+        missing = reading.pop("missing") or ()
+        options = ReadOptions(**reading, types=types, missing=missing)
         for output in filter(None, (given.get("output"), given.get("report"))):
             check_output(output, data or ())
         with _threads(jobs):
@@ -99,9 +101,20 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
     if output.is_dir():
         raise ParameterError(f"Cannot write {output}: it is a folder. Give a file name.")
     for pattern in map(os.path.expanduser, inputs):
+        pattern = "/dev/stdin" if pattern == "-" else pattern
         paths = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
         if output.is_file() and any(map(output.samefile, paths)):
             raise ParameterError(f"{output} is one of the input files. Choose another name for the output.")
+
+
+def check_report(output: Path) -> None:
+    """``--report holdout.csv`` reads as if it named the rows to report on."""
+    from posteriori.files import SUFFIXES
+
+    if output.suffix.lower() in (*SUFFIXES, ".bayes"):
+        raise ParameterError(
+            f"{output} is not a name for a web page. Save the report as {output.stem}.html, say."
+        )
 
 
 def target_of(target: str | None, formula: str | None, files: Any) -> str | None:

@@ -42,6 +42,7 @@ def predict(
     from posteriori.estimators.augmenting import scored_batches
     from posteriori.files import write_table
 
+    output = None if output == Path("-") else output
     if json and output:
         raise ParameterError("--json prints to standard output, so it does not go with -o.")
     if reasons > _MOST_REASONS:
@@ -52,7 +53,8 @@ def predict(
         on_cluster(data, scheduler) as source,
         nullcontext() if fills_the_terminal else progress("Predicting"),
     ):
-        write_table(scored_batches(estimator, source, keep or (), reasons), output, json=json)
+        is_workbook = output is not None and output.suffix.lower() == ".xlsx"
+        write_table(scored_batches(estimator, source, keep or (), reasons, is_workbook), output, json=json)
 
 
 @reads_files

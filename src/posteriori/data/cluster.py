@@ -184,6 +184,11 @@ class FilePartitions(FileSource):
         self.client = client
         self._parts = [FileSource(part) for part in files.parts()]
 
+    def _respelt(self, names: Names) -> Self:
+        twin = super()._respelt(names)
+        twin._parts = [part._respelt(names) for part in self._parts]
+        return twin
+
     def fold_or_none(
         self,
         summarise: Callable[[Table], Result],

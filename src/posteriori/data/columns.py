@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from posteriori.data.fingerprints import numbered, string_prints
+from posteriori.files.cells import MISSING_MARKS
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array
 
@@ -48,6 +49,12 @@ def as_column(values: Any) -> Column:
         return values.astype(object) if values.dtype.kind == "T" else np.asarray(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if isinstance(values, pd.Categorical) and isinstance(
+        values.categories, pd.IntervalIndex | pd.PeriodIndex
+    ):
+        return pa.array(values.rename_categories(str))
+    if isinstance(values, pd.arrays.IntervalArray | pd.arrays.PeriodArray):
+        return np.asarray(values)
     if isinstance(values, pd.api.extensions.ExtensionArray):
         try:
             return pa.array(values)
@@ -102,6 +109,17 @@ def _arrow_kind(arrow: pa.DataType) -> Kind:
     if types.is_temporal(arrow) and not types.is_interval(arrow):
         return Kind.DATE
     return Kind.BLANK if types.is_null(arrow) else Kind.OTHER
+
+
+def holds_times(column: Column) -> bool:
+    """Whether its type says so, without a look at the cells."""
+    return (
+        column.dtype.kind in "Mm" if isinstance(column, np.ndarray) else _arrow_kind(column.type) is Kind.DATE
+    )
+
+
+def holds_integers(column: Column) -> bool:
+    return column.dtype.kind in "iu" if isinstance(column, np.ndarray) else pa.types.is_integer(column.type)
 
 
 def is_blank(column: Column) -> bool:
@@ -170,7 +188,7 @@ def _parsed_dates(strings: Column) -> Column | None:
 
 
 def _cell_number(row: int, value: Any) -> float:
-    if _is_missing(value):
+    if _is_missing(value) or (isinstance(value, str) and value.strip() in MISSING_MARKS):
         return np.nan
     if isinstance(value, datetime.timedelta):
         return value.total_seconds() / SECONDS_A_DAY

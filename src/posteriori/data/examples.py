@@ -18,6 +18,7 @@ from posteriori.data.opening import is_dask, open_source
 from posteriori.data.source import Request, Result, Source
 from posteriori.data.streams import FileSource
 from posteriori.data.table import Table
+from posteriori.files import find_column
 from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name, Names
@@ -63,6 +64,14 @@ class Examples:
         elif isinstance(target, str) and "~" in target and target not in names:
             target, chosen = parse_formula(target, names)
         else:
+            if (
+                source.row_count == 1
+                and isinstance(target, str)
+                and find_column(target, list(map(str, names))) is None
+            ):
+                raise DataError(
+                    f"The data has no column {target!r}. If that is the row's label, put it in a list."
+                )
             target = column_named(target, names, "the target")
         if isinstance(weight, str):
             weight = column_named(weight, names, "the weights")

@@ -92,9 +92,9 @@ class PrintTable:
         self.slots = np.zeros((size, 2), np.int64)  # a fingerprint, then its number plus 2; 0 if free
         _insert(prints, numbers.astype(np.int64), self.slots)
 
-    def look_up(self, prints: Array, absent: int, found: Array, column: int) -> None:
-        """Write each fingerprint's number down a column of ``found``."""
-        _look_up(prints, self.slots, absent, found, column)
+    def look_up(self, prints: Array, absent: int, found: Array, column: int) -> bool:
+        """Write each fingerprint's number down a column of ``found``. Returns whether any was absent."""
+        return _look_up(prints, self.slots, absent, found, column)
 
 
 @intrinsic
@@ -142,10 +142,13 @@ def _insert(prints: Array, numbers: Array, slots: Array) -> None:
 
 
 @kernel
-def _look_up(prints: Array, slots: Array, absent: int, found: Array, column: int) -> None:
+def _look_up(prints: Array, slots: Array, absent: int, found: Array, column: int) -> bool:
+    misses = 0
     for row in range(len(prints)):
         stored = slots[_slot(slots, prints[row]), 1]
         found[row, np.uint64(column)] = stored - 2 if stored else absent
+        misses += stored == 0
+    return misses > 0
 
 
 @kernel

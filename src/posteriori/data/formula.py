@@ -56,7 +56,9 @@ def _read(formula: str) -> tuple[str, list[tuple[str, str | None]]]:
     shape, words = _tokens(formula)
     if not re.match("n~.", shape):
         raise _refusal(
-            formula, "it must be one target column, then '~', then the predictors, as in 'y ~ a + b'."
+            formula,
+            "it must be one target column, then '~', then the predictors, as in 'y ~ a + b'. "
+            "Put names with spaces in `backticks`.",
         )
     if not re.fullmatch("n~[-+]?[n.]([-+][n.])*", shape):
         raise _refusal(

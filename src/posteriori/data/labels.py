@@ -51,7 +51,7 @@ def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_b
         blank = labels < 0
         if not may_be_blank:
             raise DataError(
-                f"The label of {table.place(int(blank.argmax()))} is missing (None or NaN). "
+                f"The label of {table.place(int(blank.argmax()))} is missing (None, NaN or empty). "
                 "Remove the row, or name the target as a column to have such rows left out."
             )
         labels, weights = np.maximum(labels, 0), ~blank * weights

@@ -1,7 +1,7 @@
 """What every source of rows can do: name its columns, show a sample, and run work over its batches."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from posteriori.data.columns import as_column
+from posteriori.files import find_columns
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name, Names
@@ -124,10 +125,22 @@ class Source(ABC):
             "Fit it on a table with named columns to use it on files and streams."
         )
 
-    def require(self, names: Iterable[Name]) -> None:
+    def _respelt(self, names: Names) -> Self:
+        """As ``renamed``, for names that differ only in how they are typed."""
+        return self.renamed(names)
+
+    def having(self, names: Names) -> Self:
+        """With these columns, which it may spell in another letter case."""
         present = self.names if isinstance(self.names, range) else set(self.names)
-        if absent := [name for name in names if name not in present]:
+        if not (absent := [name for name in names if name not in present]):
+            return self
+        wanted = set(names)
+        spare = [own for own in self.names if isinstance(own, str) and own not in wanted]
+        spelt = find_columns([name for name in absent if isinstance(name, str)], spare)
+        if absent := [name for name in absent if name not in spelt]:
             raise DataError(
                 f"The data has no column {listing(absent)}. Its columns are {listing(self.names, 20)}. "
                 "If the values are unknown, add the column and leave it blank."
             )
+        meant: dict[Name, Name] = {own: name for name, own in spelt.items()}
+        return self._respelt(tuple(meant.get(own, own) for own in self.names))

@@ -31,6 +31,13 @@ class Entries(NamedTuple):
         own = slice(self.starts[0], self.starts[-1])
         return Entries(self.starts - own.start, self.columns[own], self.values[own])
 
+    def summed(self, width: int) -> "Entries":
+        if not _has_repeats(self.starts, self.columns, width):
+            return self
+        matrix = self.as_scipy(width).astype(np.float64)
+        matrix.sum_duplicates()
+        return Entries(matrix.indptr, matrix.indices, matrix.data)
+
     def as_scipy(self, width: int) -> sparse.csr_array:
         starts, columns, values = self.trimmed()
         return sparse.csr_array((values, columns, starts), shape=(len(starts) - 1, width))
@@ -54,7 +61,7 @@ class SparseMatrix(Table):
     def __init__(self, matrix: Any) -> None:
         if matrix.ndim != 2:
             raise DataError("A sparse matrix must have two dimensions. Reshape your data.")
-        if matrix.format != "csr" and not (matrix.format == "csc" and matrix.has_sorted_indices):
+        if matrix.format != "csr" and not (matrix.format == "csc" and matrix.has_canonical_format):
             matrix = matrix.tocsr()
         self.matrix = matrix
         self.first = 0
@@ -74,7 +81,10 @@ class SparseMatrix(Table):
         return self._like(matrix=self.matrix[rows + self.first].tocsr(), first=0, row_count=len(rows))
 
     def entries(self, columns: Names) -> Iterator[tuple[slice, Entries]]:
-        """The stored entries of the columns, a run of rows at a time."""
+        """The entries of the columns, a run of rows at a time. Those stored for one cell are added up."""
+        return ((rows, entries.summed(len(columns))) for rows, entries in self._runs(columns))
+
+    def _runs(self, columns: Names) -> Iterator[tuple[slice, Entries]]:
         whole = columns == self.names
         if whole and self.matrix.format == "csr":
             yield slice(0, None), self._as_entries()
@@ -88,11 +98,13 @@ class SparseMatrix(Table):
                 entries = Entries(part.indptr, part.indices, part.data)
             yield slice(top, top + height), entries
 
-    def stored_entries(self, columns: Names) -> Iterable[tuple[slice, Entries | ColumnEntries]]:
-        """As ``entries``, except that a CSC matrix may stay as it is."""
+    def stored_entries(
+        self, columns: Names, *, summed: bool
+    ) -> Iterable[tuple[slice, Entries | ColumnEntries]]:
+        """As ``entries``, except that a CSC matrix may stay as it is, and a cell may repeat unless ``summed``."""
         if self.matrix.format == "csc" and columns == self.names:
             return [(slice(0, None), self._by_columns())]
-        return self.entries(columns)
+        return self.entries(columns) if summed else self._runs(columns)
 
     def _by_columns(self) -> ColumnEntries:
         matrix, stop = self.matrix, self.first + self.row_count
@@ -132,6 +144,23 @@ class SparseMatrix(Table):
         for rows, entries in self.entries(columns):
             entries = entries.trimmed()
             yield entries.rows() + rows.start, entries.columns, entries.values.astype(np.float64)
+
+
+@kernel
+def _has_repeats(starts: Array, columns: Array, width: int) -> bool:
+    """Only a row whose columns do not rise can hold one twice."""
+    last_row = np.zeros(0, np.int32)
+    for row in range(len(starts) - 1):
+        own, falls = columns[starts[row] : starts[row + 1]], 0
+        for at in range(1, len(own)):
+            falls += own[at] <= own[at - 1]
+        if falls and not len(last_row):
+            last_row = np.zeros(width, np.int32)
+        for at in range(len(own) if falls else 0):
+            if last_row[np.uint32(own[at])] > row:
+                return True
+            last_row[np.uint32(own[at])] = row + 1
+    return False
 
 
 @kernel

@@ -3,9 +3,10 @@
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -40,19 +41,33 @@ class FileSource(Source):
         self.target = files.target
         self.metas = files.metas
         self.declared_categories = files.declared_categories
+        self._written: dict[Any, Any] = {
+            name: name for name in files.names
+        }  # each name as the files spell it
+
+    def _respelt(self, names: Names) -> Self:
+        twin = copy(self)
+        twin.names, twin._written = names, dict(zip(names, self.files.names, strict=True))
+        return twin
 
     def kind(self, name: Name) -> Kind:
-        return self.files.kinds[str(name)]
+        return self.files.kinds[self._written[name]]
 
     def preview(self, columns: Names) -> Table:
-        first = next(self.files.chunks({name: self.kind(name) for name in columns}, ahead=False), None)
-        return from_arrow(first.table if first else pa.table({name: [] for name in columns}))
+        kinds = {self._written[name]: self.kind(name) for name in columns}
+        first = next(self.files.chunks(kinds, ahead=False), None)
+        return self._named(first.table if first else pa.table({name: [] for name in kinds}), columns)
+
+    def _named(self, table: pa.Table, columns: Names) -> Table:
+        return from_arrow(table).renamed(tuple(dict.fromkeys(columns)))
 
     def batches(self, request: Request) -> Iterator[Table]:
-        kinds = {name: request.kinds.get(name, Kind.NUMBER) for name in request.columns}
+        kinds: dict[Any, Kind] = {
+            self._written.get(name, name): request.kinds.get(name, Kind.NUMBER) for name in request.columns
+        }
         start = 0
-        for chunk in self.files.chunks(kinds, request.kept):
-            table = from_arrow(chunk.table)
+        for chunk in self.files.chunks(kinds, [self._written[name] for name in request.kept]):
+            table = self._named(chunk.table, request.columns)
             table.place, table.kept = chunk.place, chunk.kept
             yield from _pieces(table, start, chunk.progress, request)
             start += len(table)
@@ -73,13 +88,17 @@ class ArrowStream(Source):
         self.head = from_arrow(first)
         self.tables: Iterable[pa.Table] = chain([first], tables)
 
+    def _respelt(self, names: Names) -> Self:
+        self.names, self.head = names, self.head.renamed(names)
+        return self
+
     def preview(self, columns: Names) -> Table:
         return self.head
 
     def batches(self, request: Request) -> Iterator[Table]:
         start = 0
         for arrow in self.tables:
-            table = from_arrow(arrow)
+            table = from_arrow(arrow).renamed(self.names)
             table.place = lambda row, start=start: Table.place(start + row)  # type: ignore[misc]
             yield from _pieces(table, start, None, request)
             start += len(table)

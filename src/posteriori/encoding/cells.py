@@ -10,6 +10,7 @@ import numpy as np
 from posteriori.data.matrix import Matrix
 from posteriori.data.table import LARGEST, Table
 from posteriori.encoding.finders import BLANK, FIRST, UNSEEN, ColumnFinder, RunFinder, united_levels
+from posteriori.runtime.errors import listing, warn
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of, union
@@ -18,6 +19,7 @@ __all__ = ["BLANK", "FIRST", "UNSEEN", "Bins", "Cells", "Levels", "edges_up_to"]
 
 Places = Array | slice
 _ALL = slice(None)
+_TELLING_ROWS = 50
 _IN_STEP = 64  # searches that go side by side, so that none waits for its own loads
 
 
@@ -116,12 +118,24 @@ class Levels(Cells):
             for term, (name, finder) in enumerate(zip(self.columns, self.finders, strict=True)):
                 if not finder.find(table.column(name), cells, term):
                     table.check_numbers([name])
+            if table.start == 0 and len(table) >= _TELLING_ROWS:
+                self._warn_if_foreign(cells[: 4 * _TELLING_ROWS])
         else:
             for rows, strip, values in table.stored_numbers(self.columns):
                 finite &= self._find_numbers(values, cells[rows], strip.start)
         if not finite:
             table.check_numbers(self.columns)
         return cells
+
+    def _warn_if_foreign(self, cells: Array) -> None:
+        is_foreign = (cells.max(axis=0) < FIRST) & ((cells == UNSEEN).sum(axis=0) >= _TELLING_ROWS)
+        for term in np.flatnonzero(
+            is_foreign & (self.widths < 2 * _TELLING_ROWS) & (self.widths > FIRST)
+        ).tolist():
+            warn(
+                f"None of the first values of column {self.columns[term]!r} was seen in training, so they add no "
+                f"evidence. The model knows {listing(self.levels[term], 4)}. Check how they are spelt."
+            )
 
     def _find_numbers(self, values: Array, cells: Array, left: int) -> bool:
         if self._run_finder is not None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from posteriori.data.table import LARGEST, Table
-from posteriori.encoding.cells import BLANK, FIRST, Bins, Levels
+from posteriori.encoding.cells import FIRST, Bins, Levels
 from posteriori.encoding.design import dimension_owners
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, at_least, load, prefetch, spread, store, total, where_known
@@ -45,14 +45,16 @@ class Warp(Record):
 
 
 class Coordinates(Record):
-    """A dimension for each numeric column, then one for each listed level. There is a view for each warp.
+    """A dimension for each numeric column, then one for each of the first ``counts`` levels of each other column.
 
-    A level's coordinate is twice its indicator less its share. A blank takes about the value that the rest of
-    its row predicts: from 0, the blank dimensions are regressed on all the others in turn, ``SWEEPS`` times over.
+    There is a view for each warp. A level's coordinate is twice its indicator less its share. A blank or an unseen
+    category takes about the value that the rest of its row predicts: starting from 0, such dimensions are regressed
+    on all the others in turn, ``SWEEPS`` times over.
     """
 
     warps: Sequence[Warp]
     levels: Levels
+    counts: Sequence[int]
     shares: Annotated[Array, "indicators"]
     regressions: Annotated[Array, "views dimensions dimensions"]
 
@@ -67,11 +69,13 @@ class Coordinates(Record):
     @cached_property
     def owners(self) -> Array:
         """The position in ``columns`` that each dimension comes from."""
-        return dimension_owners(self.numbers, self.levels)
+        return dimension_owners(self.numbers, self.counts)
 
     def sizes(self) -> Mapping[str, int]:
         if any(warp.knots.columns != self.numbers for warp in self.warps):
             raise ValueError("the warps are of different columns")
+        if len(self.counts) != len(self.levels.columns) or (self.counts > self.levels.widths - FIRST).any():
+            raise ValueError("the indicators do not match the levels")
         dimensions = len(self.owners)
         return {
             "indicators": dimensions - len(self.numbers),
@@ -87,7 +91,7 @@ class Coordinates(Record):
                 if not warp.apply(values, strip.start, view[rows]):
                     table.check_numbers(self.numbers)
         if self.levels.columns:
-            starts = offsets_of(self.levels.widths - FIRST)
+            starts = offsets_of(self.counts)
             _indicate(self.levels.codes(table), starts, self.shares, points, len(self.numbers))
         known = np.ones((len(table), len(self.columns)), bool)
         _fill(points, self.regressions, self.owners, known)
@@ -130,7 +134,7 @@ def _indicate(codes: Array, starts: Array, shares: Array, points: Array, left: i
                 for level in range(starts[column], starts[column + 1]):
                     is_own = cell - FIRST == level - starts[column]
                     view[row, np.uint64(left + level)] = (
-                        np.nan if cell == BLANK else 2 * (is_own - shares[level])
+                        np.nan if cell < FIRST else 2 * (is_own - shares[level])
                     )
 
 

@@ -108,7 +108,8 @@ def as_stored(counter: Counter, table: Table) -> tuple[Iterable[Counted], Rule] 
     if counter.rule.above < 0:
         return None
     return (
-        Counted(rows, slice(0, None), own) for rows, own in table.stored_entries(counter.columns)
+        Counted(rows, slice(0, None), own)
+        for rows, own in table.stored_entries(counter.columns, summed=counter.above is not None)
     ), counter.rule
 
 

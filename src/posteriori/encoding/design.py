@@ -1,6 +1,6 @@
 """Several columns as one matrix of numbers, for the families that model them jointly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,9 @@ from posteriori.runtime.errors import listing
 from posteriori.runtime.records import Array, Names, Record
 
 
-def dimension_owners(numbers: Names, levels: Levels) -> Array:
-    """Each number has one dimension, and each column of categories one for each level."""
-    widths = np.concatenate([np.ones(len(numbers), np.int64), levels.widths - FIRST])
+def dimension_owners(numbers: Names, indicators: Sequence[int] | Array) -> Array:
+    """Each number has one dimension, and each column of categories one for each of its indicators."""
+    widths = np.concatenate([np.ones(len(numbers)), indicators]).astype(np.int64)
     return np.repeat(np.arange(len(widths)), widths)
 
 
@@ -30,7 +30,7 @@ class Design(Record):
     @cached_property
     def owners(self) -> Array:
         """The position in ``columns`` that each dimension comes from."""
-        return dimension_owners(self.numbers, self.levels)
+        return dimension_owners(self.numbers, self.levels.widths - FIRST)
 
     def labels(self, dimensions: Array) -> list[object]:
         pairs = zip(self.levels.columns, self.levels.levels, strict=True)

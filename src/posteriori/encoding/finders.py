@@ -5,36 +5,39 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from posteriori.data import columns as cells
 from posteriori.data.fingerprints import BLANK_PRINT, PrintTable, number_prints, numbered, string_prints
+from posteriori.encoding.aliases import aliases_of, spaces_matter, twin_of
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.records import Array, union
 
 UNSEEN, BLANK, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
 _FEW_ROWS = 200  # for fewer, a look at each value is quicker than building a table
 
-# One reader's "yes" is another's True, and a database's 1.
-TRUTHS: dict[Any, bool] = {
-    spelling: truth
-    for truth, words in ((True, ("true", "yes", "1", "1.0")), (False, ("false", "no", "0", "0.0")))
-    for word in words
-    for spelling in (truth, word, word.title(), word.upper())
-}
-_FEW_LEVELS = 8  # among more, "no" may as well be Norway
-
 
 class Finder(dict[Any, int]):
-    """The cell of each value of one column. The number 7 and the text "7" find each other."""
+    """The cell of each value of one column, under any of its spellings."""
 
     def __init__(self, levels: Sequence[Any]) -> None:
         super().__init__(zip(levels, range(FIRST, FIRST + len(levels)), strict=True))
-        self[None] = BLANK
-        self.truths = truth_twins(levels)
+        self[None], self.levels = BLANK, levels
+
+    @cached_property
+    def aliases(self) -> dict[Any, int]:
+        return aliases_of(self.levels)
+
+    @cached_property
+    def trims(self) -> bool:
+        return not spaces_matter(self.levels)
 
     def __missing__(self, value: Any) -> int:
-        if value in self.truths:
-            return self.truths[value]
+        if value in self.aliases:
+            return FIRST + self.aliases[value]
+        if isinstance(value, str) and value != value.strip(" ") and self.trims:
+            return self[value.strip(" ") or None]
         return UNSEEN if (twin := twin_of(value)) is None else self.get(twin, UNSEEN)
 
 
@@ -64,6 +67,10 @@ class ColumnFinder:
         return _table(prints, own)
 
     @cached_property
+    def _trims(self) -> bool:
+        return not spaces_matter(self.levels)
+
+    @cached_property
     def _by_run(self) -> "RunFinder | None":
         return RunFinder.of([self.levels])
 
@@ -71,7 +78,7 @@ class ColumnFinder:
         """Write the cells down ``found[:, term]``. Returns False if the column holds infinity."""
         if len(column) > _FEW_ROWS:
             if cells.holds_arrow_strings(column):
-                self._by_string.look_up(string_prints(cells.flat_strings(column)), UNSEEN, found, term)
+                self._find_strings(cells.flat_strings(column), found, term)
                 return True
             if cells.holds_plain_numbers(column):
                 if self._by_run is not None:
@@ -85,6 +92,13 @@ class ColumnFinder:
         found[:, term] = np.array([*map(self.by_value.__getitem__, values), BLANK], np.int32)[codes]
         return not cells.holds_infinity(values)
 
+    def _find_strings(self, strings: pa.Array, found: Array, term: int) -> None:
+        if self._by_string.look_up(string_prints(strings), UNSEEN, found, term) and self._trims:
+            rows = np.flatnonzero(found[:, term] == UNSEEN)
+            again = np.empty((len(rows), 1), found.dtype)
+            self._by_string.look_up(string_prints(pc.utf8_trim(strings.take(rows), " ")), UNSEEN, again, 0)
+            found[rows, term] = again[:, 0]
+
 
 def _table(prints: Array, own: list[int]) -> PrintTable:
     return PrintTable(np.append(prints, BLANK_PRINT), np.array([*own, BLANK]))
@@ -93,42 +107,17 @@ def _table(prints: Array, own: list[int]) -> PrintTable:
 def _with_twins(levels: Sequence[Any], sort: type) -> tuple[Sequence[Any], list[int]]:
     """The levels as strings or as numbers, and their cells. Twins come first, so that true levels overrule them."""
     cell_numbers, wants_strings = range(FIRST, FIRST + len(levels)), sort is str
-    truths = list(truth_twins(levels).items())
-    if not truths and all((kind is str) == wants_strings for kind in set(map(type, levels))):
+    aliases = [(alias, FIRST + at) for alias, at in aliases_of(levels).items()]
+    if not aliases and all((kind is str) == wants_strings for kind in set(map(type, levels))):
         return levels, list(cell_numbers)
     pairs = list(zip(levels, cell_numbers, strict=True))
     twins = [(twin_of(level), cell) for level, cell in pairs if isinstance(level, str) != wants_strings]
     known = [
         pair
-        for pair in twins + truths + pairs
+        for pair in aliases + twins + pairs
         if pair[0] is not None and isinstance(pair[0], str) == wants_strings
     ]
     return [level for level, _ in known], [cell for _, cell in known]
-
-
-def truth_twins(levels: Sequence[Any]) -> dict[Any, int]:
-    """The cell for each spelling of the levels that are truth values."""
-    cells_of = {
-        TRUTHS[level]: cell
-        for cell, level in enumerate(levels if len(levels) <= _FEW_LEVELS else (), FIRST)
-        if level in TRUTHS and str(level).isalpha()
-    }
-    return (
-        {spelling: cells_of[truth] for spelling, truth in TRUTHS.items() if truth in cells_of}
-        if cells_of
-        else {}
-    )
-
-
-def twin_of(value: Any) -> Any:
-    """The plain spelling of a number, or the number that a string plainly spells. None if there is no such thing."""
-    try:
-        spelling = f"{float(value):.15g}"
-    except (ValueError, OverflowError):
-        return None
-    if isinstance(value, str):
-        return float(value) if spelling == value and np.isfinite(float(value)) else None
-    return spelling if float(spelling) == value else None
 
 
 class RunFinder(NamedTuple):

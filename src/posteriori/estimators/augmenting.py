@@ -1,6 +1,7 @@
 """Putting predictions beside the rows that they are for."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -8,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from posteriori.data.examples import Dataset
 from posteriori.data.formula import column_named
@@ -22,6 +24,7 @@ from posteriori.explanation.explaining import Explainer
 from posteriori.models.classifier import Classifier
 from posteriori.models.scorer import decide, result_names
 from posteriori.runtime.errors import DataError, listing
+from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Names
 
 
@@ -64,18 +67,25 @@ def augmented(model: Classifier, data: Any) -> Any:
     return frame.with_columns(*series).to_native()
 
 
-def scored_batches(model: Classifier, files: Any, keep: Sequence[str], reasons: int) -> Iterator[pa.Table]:
-    """The kept columns of some files, the predictions and the strongest reasons, a batch at a time."""
+def scored_batches(
+    model: Classifier, files: Any, keep: Sequence[str], reasons: int, numbers: bool = False
+) -> Iterator[pa.Table]:
+    """The kept columns of some files, the predictions and the strongest reasons, a batch at a time.
+
+    Kept cells stay as they were written, except that with ``numbers`` plain numbers become numbers.
+    """
     fit, threshold = model._fit, model.threshold_
     source = cast(FileSource, model._open(files))
     kept = tuple(dict.fromkeys(column_named(name, source.names, "a kept column") for name in keep))
     added = [*result_names(model.classes_), *(f"reason_{place + 1}" for place in range(reasons))]
     _refuse_taken(added, kept)
     names, labels, scorer = [*kept, *added], pa.array(model.classes_.tolist()), fit.scorer
+    are_numbers = [numbers and source.kind(name) is Kind.NUMBER for name in kept]
 
     def score(batch: Table) -> pa.Table:
         proba = scorer.proba(batch)
-        columns = [*batch.kept.columns, labels.take(decide(proba, threshold)), *proba.T.copy()]
+        copied = map(_as_numbers, batch.kept.columns, are_numbers)
+        columns = [*copied, labels.take(decide(proba, threshold)), *proba.T.copy()]
         if reasons:
             columns += _by_place(Explainer(fit, batch).explain(threshold).reasons(reasons), reasons)
         return pa.table(columns, names)
@@ -84,6 +94,13 @@ def scored_batches(model: Classifier, files: Any, keep: Sequence[str], reasons: 
     batches = source.map(score, replace(fit.request, scores=scores, kept=kept))
     yield next(batches, pa.table([[]] * len(names), names))
     yield from batches
+
+
+def _as_numbers(column: pa.ChunkedArray, wanted: bool) -> pa.ChunkedArray:
+    if wanted and pa.types.is_string(column.type):
+        with suppress(pa.ArrowInvalid):
+            return pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64())
+    return column
 
 
 def _by_place(reasons: Sequence[Sequence[str]], count: int) -> list[pa.Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.utils import check_random_state
@@ -81,7 +82,19 @@ class AutoBayes(Model):
         return search(examples, schema, blocks, bool(self.interactions), seed)
 
     def _replan(self, examples: Examples, before: Fit) -> tuple[Schema, Sequence[Block]]:
-        return before.schema, before.tally.blocks
+        if before.tally.blocks:
+            return before.schema, before.tally.blocks
+        return self._plan(replace(examples, features=before.schema.names))
+
+    def _resumed(self) -> Fit:
+        """A model that found no terms has no structure to keep, so it searches the new rows."""
+        fit = self._fit
+        if len(fit.tally.blocks) > 1:
+            return fit
+        return replace(fit, tally=replace(fit.tally, blocks=(), summaries=()))
+
+    def _reads_twice(self, like: Fit | None) -> bool:
+        return super()._reads_twice(like) or not (like and like.tally.blocks)
 
     def _check_mergeable(self, other: Self) -> None:
         if list(self._fit.tally.blocks) != list(other._fit.tally.blocks):

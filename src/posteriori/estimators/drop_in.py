@@ -1,6 +1,7 @@
 """scikit-learn's five naive Bayes classes, with its parameters and fitted attributes."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,12 +10,25 @@ from posteriori.families.categorical import Codes
 from posteriori.families.counts import Bernoulli, Complement, Multinomial
 from posteriori.families.gaussian import Gaussian
 from posteriori.families.variance import FLOOR, overall_moments
-from posteriori.models.fit import Settings
+from posteriori.models.fit import Fit, Settings
 from posteriori.models.planning import Rules
 from posteriori.runtime.records import Array
 
 
 class _OneFamily(Model):
+    def set_params(self, **params: Any) -> Self:
+        if self._online is not None:
+            self._state, self._online = self._fit, None
+        return super().set_params(**params)
+
+    def _resumed(self) -> Fit:
+        """As in scikit-learn, an update takes up any change of the smoothing."""
+        fit, family = self._fit, self._rules().numeric
+        if family == self._family:
+            return fit
+        family.check()
+        return replace(fit, tally=replace(fit.tally, blocks=[fit.tally.blocks[0]._replace(family=family)]))
+
     @property
     def _family(self) -> Any:
         return self._fit.tally.blocks[0].family

@@ -1,7 +1,7 @@
 """The textbook model."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
@@ -67,6 +67,13 @@ class NaiveBayes(Model):
         self.max_evidence = max_evidence
         self.keep_data = keep_data
         self.n_jobs = n_jobs
+
+    def set_params(self, **params: Any) -> Self:
+        """Settings such as ``numeric__ddof`` also reach the default families."""
+        for role, default in (("numeric", Gaussian), ("categorical", Categorical)):
+            if getattr(self, role) is None and any(name.startswith(f"{role}__") for name in params):
+                params[role] = params.get(role) or default()
+        return super().set_params(**params)
 
     def _rules(self) -> Rules:
         return Rules(self.numeric or Gaussian(), self.categorical or Categorical(), Text(), self.columns)

@@ -50,7 +50,9 @@ class Evaluation:
             counts[labels[label], decided] = weight
         counts = counts.astype(np.int64) if (counts == np.round(counts)).all() else counts
         return pd.DataFrame(
-            counts, pd.Index(list(labels), name="true"), pd.Index(self.classes, name="predicted")
+            counts,
+            pd.Index(list(labels), name="true", tupleize_cols=False),
+            pd.Index(self.classes, name="predicted"),
         )
 
     @property

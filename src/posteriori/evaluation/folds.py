@@ -58,7 +58,12 @@ def fold_numbers(folds: Any, examples: Examples) -> Array:
     if hasattr(folds, "split") and not isinstance(folds, str):
         batches = examples.fold(lambda rows: [rows.classes[rows.labels]], list.__add__, Request(()))
         labels = cells.factorize(np.concatenate(batches))[0]
-        folds = folds.split(np.zeros((len(labels), 1)), labels)
+        try:
+            folds = list(folds.split(np.zeros((len(labels), 1)), labels))
+        except ValueError as error:
+            raise ParameterError(
+                f"{error} To keep groups together, give each row's fold or group as folds."
+            ) from None
     if not isinstance(folds, Iterable) or isinstance(folds, str):
         raise ParameterError(
             f"folds must be a number, a fold for each row, splits or a splitter, not {folds!r}."
@@ -78,7 +83,10 @@ def _from_splits(splits: Any) -> Array:
     if not np.array_equal(np.sort(tested), np.arange(count)) or any(
         len(train) + len(test) != count for train, test in splits
     ):
-        raise ParameterError("The splits must test each row once, and train on all the other rows.")
+        raise ParameterError(
+            "The splits must test each row once, and train on all the other rows. "
+            "For other splits, use scikit-learn's cross_validate."
+        )
     numbers = np.empty(count, np.int32)
     numbers[tested] = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
     return numbers

@@ -18,10 +18,11 @@ from posteriori.data.source import Request
 from posteriori.evaluation.folds import Given, Stratified, check_count, fold_numbers
 from posteriori.evaluation.outcomes import Outcomes
 from posteriori.families.family import Block
-from posteriori.models.classifier import Classifier, check_tally
+from posteriori.models.classifier import Classifier
 from posteriori.models.fit import Fit
 from posteriori.models.scorer import Scorer, decide
 from posteriori.models.tally import Tally, used_columns
+from posteriori.models.targets import check_tally
 from posteriori.runtime.errors import DataError, DataWarning, ParameterError, warn
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import using

@@ -1,5 +1,6 @@
 """Names, values and evidence in plain words."""
 
+import datetime
 import math
 from typing import Any
 
@@ -38,7 +39,18 @@ def class_title(label: object) -> str:
 def cell_texts(column: cells.Column, is_date: bool) -> list[str | None]:
     """The cells of a column as a person would write them, with None for a blank."""
     codes, values = cells.categories_of(cells.numbers_of(column) if is_date else column)
-    return np.array([*map(date_text if is_date else value_text, values), None], object)[codes].tolist()
+    text = value_text if not is_date else span_text if _holds_spans(column) else date_text
+    return np.array([*map(text, values), None], object)[codes].tolist()
+
+
+def _holds_spans(column: cells.Column) -> bool:
+    """Durations or times of day."""
+    known = pd.Series(column).dropna()[:1].tolist()
+    return bool(known) and isinstance(known[0], datetime.timedelta | datetime.time)
+
+
+def span_text(days: float) -> str:
+    return str(datetime.timedelta(seconds=round(days * cells.SECONDS_A_DAY)))
 
 
 def date_text(days: float) -> str:

@@ -25,7 +25,7 @@ _LATE_CODE = (
     "Say which the column holds with --type {name}=string or --type {name}=number"
 )
 _UNREADABLE = {
-    Kind.NUMBER: "is not a number. Correct or empty the cell, name the --decimal mark, "
+    Kind.NUMBER: "is not a number. Correct or empty the cell, name it with --missing, name the --decimal mark, "
     "or fit with --type {name}=string",
     Kind.BOOLEAN: "is neither true nor false. Correct or empty the cell",
     Kind.DATE: "is not a date like the others. Correct or empty the cell, "

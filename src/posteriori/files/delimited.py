@@ -22,7 +22,7 @@ from posteriori.files.records import (
     whole_records,
 )
 from posteriori.files.source import Batch, Request
-from posteriori.files.text import Block, TextSource
+from posteriori.files.text import Block, TextSource, arrow_copy
 from posteriori.files.totals import is_totals_row, tell_of_totals
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError
@@ -140,7 +140,7 @@ class Delimited(TextSource):
             decimal_point=request.decimal,
         )
         try:
-            return csv.read_csv(pa.py_buffer(data), read, parse, convert).rename_columns(list(keys))
+            return csv.read_csv(arrow_copy(data), read, parse, convert).rename_columns(list(keys))
         except pa.ArrowInvalid:
             if not request.numbers:
                 raise

@@ -18,6 +18,8 @@ def infer_kind(text: pa.Array) -> Kind:
         fitting = count(understood.take(encoded.indices))
         strays = len(text) - fitting
         few_words = count(understood) > 10 * understood.null_count
+        if count(understood) > 30 * understood.null_count:
+            return True  # however often the odd word comes
         return fitting > strays and (strays <= max(1, len(text) // 100) or few_words)
 
     read = numbers.read(values, ".")

@@ -15,7 +15,7 @@ from posteriori.files import numbers, source
 from posteriori.files.origin import Origin
 from posteriori.files.records import Quoting, whole_lines
 from posteriori.files.source import Batch, Request
-from posteriori.files.text import Block, TextSource
+from posteriori.files.text import Block, TextSource, arrow_copy
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import thread_count
@@ -109,7 +109,7 @@ def _parse(block: Block, schema: pa.Schema | None) -> pa.Table | None:
     parse = arrow_json.ParseOptions(schema, unexpected_field_behavior="infer" if schema is None else "ignore")
     with suppress(pa.ArrowException, UnicodeError):
         data.decode()
-        table = arrow_json.read_json(pa.py_buffer(data), read, parse)
+        table = arrow_json.read_json(arrow_copy(data), read, parse)
         lines = data.count(b"\n") + (not data.endswith(b"\n"))
         if len(table) == lines == data.count(b"\n{") + data.startswith(b"{"):
             return table

@@ -1,6 +1,7 @@
 """What a user can say about a file where it does not speak for itself."""
 
 import codecs
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -28,6 +29,8 @@ class ReadOptions:
         Whether quotes wrap cells. ``False`` makes them plain text.
     types : mapping, optional
         For a column, ``"string"``, ``"number"``, ``"date"`` or ``"boolean"``. A fitted model keeps its own.
+    missing : sequence of str, optional
+        Words that stand for a missing value in every column of text files and workbooks, such as ``["unknown"]``.
     """
 
     encoding: str | None = None
@@ -37,6 +40,7 @@ class ReadOptions:
     day_first: bool | None = None
     quotes: bool | None = None
     types: Mapping[str, str] = field(default_factory=dict)
+    missing: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -46,6 +50,8 @@ class ReadOptions:
                     f"The separator must be one ASCII character such as ';', or 'tab', not {separator!r}."
                 )
             object.__setattr__(self, "separator", separator)
+        if isinstance(self.missing, str):
+            object.__setattr__(self, "missing", (self.missing,))
         if self.decimal not in (None, ".", ","):
             raise ParameterError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
         if unknown := [kind for kind in self.types.values() if kind not in _TYPES]:
@@ -61,8 +67,15 @@ class ReadOptions:
 
 def find_column(name: str, names: Sequence[str]) -> str | None:
     """Return the column called ``name``, else the only one that differs in letter case or outer spaces."""
-    if name in names:
-        return name
-    wanted = name.strip().casefold()
-    matches = [other for other in names if other.strip().casefold() == wanted]
-    return matches[0] if len(matches) == 1 else None
+    return name if name in names else find_columns([name], names).get(name)
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """Pair the wanted names with those that differ in letter case or outer spaces, wherever just one does."""
+
+    def unique(spellings: Sequence[str]) -> dict[str, str]:
+        counts = Counter(own.strip().casefold() for own in spellings)
+        return {key: own for own in spellings if counts[key := own.strip().casefold()] == 1}
+
+    offered = unique(names)
+    return {name: offered[key] for key, name in unique(wanted).items() if key in offered}

@@ -43,6 +43,8 @@ class Files:
     def __init__(self, paths: Paths, options: ReadOptions = _NO_OVERRIDES) -> None:
         self._files = [Columns(open_source(origin, options), options) for origin in origins(paths)]
         sources = [columns.file for columns in self._files]
+        for file in sources:
+            file.blank_marks = (*file.blank_marks, *options.missing)
         self.names = tuple(dict.fromkeys(name for file in sources for name in file.names))
         self.target = sources[0].target
         self.metas = tuple(dict.fromkeys(name for file in sources for name in file.metas))

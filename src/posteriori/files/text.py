@@ -6,6 +6,9 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
+import numpy as np
+import pyarrow as pa
+
 from posteriori.files import source
 from posteriori.files.origin import Origin
 from posteriori.files.records import Bytes, Quoting, whole_lines
@@ -19,6 +22,13 @@ class Block(NamedTuple):
     quoting: Quoting
     progress: float
     ends_file: bool
+
+
+def arrow_copy(data: bytearray) -> pa.Buffer:
+    """Arrow's threads may let go of a buffer while Python exits, which aborts the process if Python owns it."""
+    buffer = pa.allocate_buffer(len(data))
+    np.frombuffer(buffer, np.uint8)[:] = np.frombuffer(data, np.uint8)
+    return buffer
 
 
 class TextSource(source.Source):

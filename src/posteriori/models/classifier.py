@@ -13,12 +13,11 @@ from sklearn.exceptions import NotFittedError
 
 from posteriori.data import columns as cells
 from posteriori.data.examples import Dataset, Examples
-from posteriori.data.labels import continuous_target
-from posteriori.data.opening import open_source
 from posteriori.data.source import Request, Source
 from posteriori.data.table import Table
 from posteriori.families.family import Block
 from posteriori.models.fit import Fit, Settings
+from posteriori.models.maturing import reconsidered
 from posteriori.models.online.learner import OnlineLearner
 from posteriori.models.online.updates import are_known, few_labels
 from posteriori.models.planning import Rules, plan
@@ -26,8 +25,9 @@ from posteriori.models.priors import class_prior
 from posteriori.models.schema import BLANK, Schema
 from posteriori.models.scorer import Scorer
 from posteriori.models.tally import Tally, used_columns
+from posteriori.models.targets import check_spellings, check_tally, declared_classes
 from posteriori.models.threshold import most_accurate, sketch_scores
-from posteriori.runtime.errors import DataError, ParameterError, warn
+from posteriori.runtime.errors import ParameterError, warn
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import using
 from posteriori.summaries.sketch import Sketch
@@ -126,7 +126,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return self._learn(Examples.of(X, y, sample_weight), whole=False, declared=classes)
         if self._learn_online(X, y, classes, sample_weight):
             return self
-        return self._learn(self._examples(X, y, sample_weight), like=self._fit, whole=False, declared=classes)
+        examples = self._examples(X, y, sample_weight)
+        return self._learn(examples, like=self._resumed(), whole=False, declared=classes)
+
+    def _resumed(self) -> Fit:
+        """The fit that an update builds on."""
+        return self._fit
 
     def _learn_online(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> bool:
         """Take a few plain rows in place, or change nothing and return False."""
@@ -144,7 +149,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if settings.priors is not None:
             class_prior(settings.priors, fit.tally.classes, fit.tally.class_weight, complete=False)
         if online is None:
-            online = self._online = OnlineLearner(fit)
+            online = self._online = OnlineLearner(self._resumed())
         return online.learn(rows, *few, settings)
 
     def _learn(
@@ -157,10 +162,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
             request = Request(used_columns(blocks), schema.kinds)
             tally = added = examples.fold(partial(Tally.of, blocks=blocks), Tally.merge, request)
             if before is not None:
-                tally = before.tally.merge(added)
+                schema, tally = reconsidered(
+                    schema if added.rows else before.schema, before.tally.merge(added)
+                )
             check_tally(tally, examples, whole)
-            if declared is not None:
-                tally = tally.with_classes(np.unique(np.asarray(cells.as_column(declared))))
+            if declared is None:
+                check_spellings(tally.classes, None if before is None else before.tally.classes)
+            else:
+                tally = tally.with_classes(declared_classes(declared, tally.classes, added.rows))
             if settings.priors is not None:
                 class_prior(settings.priors, tally.classes, tally.class_weight, complete=whole)
             state = Fit(
@@ -191,13 +200,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not waiting:
             return schema, before.tally.blocks
         found, blocks = plan(replace(examples, features=schema.names, excluded={}), self._rules(), waiting)
-        left_out = {name: why for name, why in schema.left_out.items() if name not in waiting} | dict(
-            found.left_out
-        )
-        return replace(schema, kinds={**schema.kinds, **found.kinds}, left_out=left_out), [
-            *before.tally.blocks,
-            *blocks,
-        ]
+        return schema.extended(found, waiting), [*before.tally.blocks, *blocks]
 
     def _with_threshold(self, state: Fit, examples: Examples, before: Fit | None) -> Fit:
         if len(state.tally.classes) > 2 and before is None:
@@ -227,10 +230,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _open(self, data: Any) -> Source:
         fit = self._layout
-        source = open_source(
-            data.source if isinstance(data, Dataset) else data, documents=fit.schema.documents
+        return fit.schema.open(
+            data.source if isinstance(data, Dataset) else data, fit.columns, type(self).__name__
         )
-        return fit.schema.conform(source, fit.columns, type(self).__name__)
 
     def _examples(self, data: Any, target: Any = None, weight: Any = None) -> Examples:
         """Labelled rows for a fitted model, which remembers its target and weight columns."""
@@ -306,12 +308,3 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if not schema.named or not all(isinstance(name, str) for name in schema.names):
             raise AttributeError("The model was fitted on columns without names.")
         return np.array(schema.names, object)
-
-
-def check_tally(tally: Tally, examples: Examples, whole: bool) -> None:
-    if not tally.rows:
-        cause = "no row has a label" if tally.unlabelled else "the sample weights are all zero"
-        raise DataError(f"There is nothing to learn from: {cause}.")
-    mostly_distinct = len(tally.classes) > max(50, tally.rows / 2)
-    if whole and mostly_distinct and examples.target is not None and tally.classes.dtype.kind in "fiu":
-        raise continuous_target(tally.classes)

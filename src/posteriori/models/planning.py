@@ -49,7 +49,14 @@ def plan(examples: Examples, rules: Rules, only: Names | None = None) -> tuple[S
         blocks = planner.blocks(names)
     left_out = {**examples.excluded, **planner.left_out}
     schema = Schema(
-        features, source.named, source.is_documents, planner.kinds, left_out, examples.target, examples.weight
+        features,
+        source.named,
+        source.is_documents,
+        planner.kinds,
+        left_out,
+        examples.target,
+        examples.weight,
+        tuple(planner.undecided),
     )
     return schema, blocks
 
@@ -70,6 +77,7 @@ class _Planner:
         self.text = rules.text
         self.kinds: dict[Name, Kind] = {}
         self.left_out: dict[Name, str] = {}
+        self.undecided: list[Name] = []
         self.judged: dict[Name, inference.Strings] = {}
         self.declared = self._declarations(rules.columns)
 
@@ -119,8 +127,8 @@ class _Planner:
         groups: dict[Any, tuple[list[Name], list[Name]]] = {}
         for name, kind in kinds.items():
             family, group = self.declared.get(name, (None, None))
-            if kind is Kind.STRING and self._holds_dates(name, family, preview):
-                kind = Kind.DATE
+            if kind is Kind.STRING:
+                kind = self._spelt_kind(name, family, preview)
             discrete = kind in (Kind.STRING, Kind.BOOLEAN) or self._is_declared_categorical(name, preview)
             family = family or self._choose(name, kind, discrete, preview)
             if family is None:
@@ -140,12 +148,15 @@ class _Planner:
             for (family, _), (columns, discretes) in groups.items()
         ]
 
-    def _holds_dates(self, name: Name, family: Family | None, preview: Any) -> bool:
-        """Whether strings are dates that were never parsed, as ``pandas.read_csv`` leaves them."""
+    def _spelt_kind(self, name: Name, family: Family | None, preview: Any) -> Kind:
+        """Strings may be dates or numbers that were never parsed, as ``pandas.read_csv`` leaves them."""
         reads_numbers = self.categorical is not None if family is None else "numbers" in family.reads
         if not reads_numbers or self.source.is_documents or self._is_declared_categorical(name, preview):
-            return False
-        return self._judge(name, preview) is inference.Strings.DATES
+            return Kind.STRING
+        sort = self._judge(name, preview)
+        if sort is inference.Strings.NUMBERS and not isinstance(self.source, FileSource):
+            return Kind.NUMBER
+        return Kind.DATE if sort is inference.Strings.DATES else Kind.STRING
 
     def _judge(self, name: Name, preview: Any) -> inference.Strings:
         if name not in self.judged:
@@ -173,7 +184,7 @@ class _Planner:
             self.left_out[name] = "its values are not numbers, dates or strings"
             warn(f"Column {name!r} is left out: {self.left_out[name]}.")
         elif kind is Kind.STRING and not blank and name not in source.declared_categories:
-            return self._for_strings(name, self._judge(name, preview))
+            return self._for_strings(name, preview)
         elif discrete:
             return self.categorical
         elif (
@@ -186,12 +197,28 @@ class _Planner:
             return self.numeric
         return None
 
-    def _for_strings(self, name: Name, sort: inference.Strings) -> Family | None:
+    def _for_strings(self, name: Name, preview: Any) -> Family | None:
+        sort = self._judge(name, preview)
+        # Elsewhere a small table's identifiers are judged on all the data, later. Indicators cannot wait.
+        cannot_wait = inference.is_named_like_identifier(name) or (self.categorical or self.numeric).joint
+        if (
+            sort is inference.Strings.CATEGORIES
+            and cannot_wait
+            and inference.never_repeats(preview.column(name))
+        ):
+            sort = inference.Strings.IDENTIFIERS
         if sort is inference.Strings.IDENTIFIERS:
             self._leave_out_identifier(name)
             return None
-        is_text = sort is inference.Strings.TEXT
-        return self.text if is_text and self.text else self.categorical
+        if sort is inference.Strings.TEXT and self.text:
+            return self.text
+        if (
+            self.text
+            and len(preview) < inference.ENOUGH_ROWS
+            and not self._is_declared_categorical(name, preview)
+        ):
+            self.undecided.append(name)
+        return self.categorical
 
     def _leave_out_identifier(self, name: Name) -> None:
         self.left_out[name] = IDENTIFIER

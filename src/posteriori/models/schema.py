@@ -2,8 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
+import pandas as pd
+
+from posteriori.data.columns import holds_integers, holds_times
+from posteriori.data.frame import Frame
+from posteriori.data.opening import open_source
 from posteriori.data.source import Source
+from posteriori.files import SUFFIXES
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Name, Names, Record
@@ -19,15 +26,28 @@ class Schema(Record):
     left_out: Mapping[Name, str]
     target: Name | None
     weight: Name | None
+    undecided: Names = ()  # strings that passed for categories in too few rows to be sure
+
+    def open(self, data: Any, used: Names, model: str) -> Source:
+        """New rows, under this schema's names."""
+        if isinstance(data, pd.Series) and self.named and set(used) <= set(data.index):
+            data = data.to_dict()
+        elif self.documents and isinstance(data, str) and not data.lower().endswith(SUFFIXES):
+            raise DataError("A string is taken for the name of a file. To give one text, put it in a list.")
+        return self.conform(open_source(data, documents=self.documents), used, model)
 
     def conform(self, source: Source, used: Names, model: str, offered: Names | None = None) -> Source:
         """The source with this schema's names. Columns match by name, or by position if one side has none."""
-        offered = source.names if offered is None else offered
+        source = self._matched(source, used, model, source.names if offered is None else offered)
+        if isinstance(source, Frame):
+            self._check_times(source, used)
+        return source
+
+    def _matched(self, source: Source, used: Names, model: str, offered: Names) -> Source:
         if offered == self.names:
             return source
         if source.named and (self.named or set(self.names) <= set(offered)):
-            source.require(used)
-            return source
+            return source.having(used)
         if len(offered) != len(self.names):
             columns = f" They are {listing(self.names)}." if self.named else ""
             raise DataError(
@@ -37,6 +57,26 @@ class Schema(Record):
             return source.renamed(self.names)
         own = dict(zip(offered, self.names, strict=True))
         return source.renamed(tuple(own.get(name, name) for name in source.names))
+
+    def _check_times(self, frame: Frame, used: Names) -> None:
+        """Days, seconds and nanoseconds all pass for numbers, so dates and numbers must not be exchanged."""
+        for name in used:
+            kind, column = self.kinds.get(name, Kind.NUMBER), frame.column(name)
+            if (kind is Kind.NUMBER and holds_times(column)) or (
+                kind is Kind.DATE and holds_integers(column)
+            ):
+                given = "dates" if kind is Kind.NUMBER else "numbers"
+                raise DataError(
+                    f"Column {name!r} holds {given}, but the model was fitted on {kind}s. Convert it."
+                )
+
+    def extended(self, found: "Schema", planned: Names) -> "Schema":
+        """With what has since been found out about some columns."""
+        left_out = {name: why for name, why in self.left_out.items() if name not in planned} | {
+            **found.left_out
+        }
+        kinds, undecided = {**self.kinds, **found.kinds}, (*self.undecided, *found.undecided)
+        return replace(self, kinds=kinds, left_out=left_out, undecided=undecided)
 
     def merge(self, other: "Schema") -> "Schema":
         if self.names != other.names and (unshared := set(self.names) ^ set(other.names)):

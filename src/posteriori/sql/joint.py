@@ -34,13 +34,13 @@ from posteriori.sql.terms import ROOT_OF_LARGEST, Groups, polynomials, tamed
 _DECIMALS = 10  # of a coefficient of a bounded coordinate
 
 
-def _levels(levels: Levels, row: Row) -> list[tuple[str, Sql, Sql]]:
-    """For each level of each column: a name, the row's cell, and the level's own."""
+def _levels(levels: Levels, counts: Sequence[int] | Array, row: Row) -> list[tuple[str, Sql, Sql]]:
+    """For the first ``counts`` levels of each column: a name, the row's cell, and the level's own."""
     cells = row.cells(levels, range(len(levels.columns)))
     return [
         (f"is_{name}_{level}", cell, whole(at))
         for term, (name, cell) in enumerate(zip(levels.columns, cells, strict=True))
-        for at, level in enumerate(levels.labels(term), FIRST)
+        for at, level in enumerate(levels.labels(term)[: counts[term]], FIRST)
     ]
 
 
@@ -113,7 +113,7 @@ def _standardised(evidence: QuadraticForm, scale: Array, farthest: float, row: R
     """The used dimensions, less the centre and over the scale. A blank or an unseen category is NULL."""
     design, engine = evidence.design, row.engine
     values = [(x.name, x) for x in row.numbers(design.numbers)]
-    for name, cell, own in _levels(design.levels, row):
+    for name, cell, own in _levels(design.levels, design.levels.widths, row):
         indicator = case([(equal(cell, own), whole(1)), (below(whole(BLANK), cell), whole(0))])
         values.append((name, cast(indicator, engine.double)))
     used = [values[at] for at in evidence.used]
@@ -151,9 +151,12 @@ def gaps(evidence: Gaps, row: Row) -> Groups:
 def _points(coordinates: Coordinates, row: Row) -> tuple[list[list[Sql]], Sql]:
     """The point in each view, with its blanks filled in, and the share of the columns that are known."""
     engine, indicators = row.engine, []
-    for (name, cell, own), share in zip(_levels(coordinates.levels, row), coordinates.shares, strict=True):
-        branches = [(own, engine.number(2 - 2 * share)), (whole(BLANK), exp.Null())]
-        indicators.append((name, cast(case(branches, engine.number(-2 * share), of=cell), engine.double)))
+    for (name, cell, own), share in zip(
+        _levels(coordinates.levels, coordinates.counts, row), coordinates.shares, strict=True
+    ):
+        branches = [(equal(cell, own), 2 - 2 * share), (below(whole(BLANK), cell), -2 * share)]
+        value = case((test, engine.number(number)) for test, number in branches)
+        indicators.append((name, cast(value, engine.double)))
     shared = row.steps.add("indicators", indicators)
     views = [[*_warped(warp, row), *shared] for warp in coordinates.warps]
     firsts = np.unique(coordinates.owners, return_index=True)[1]

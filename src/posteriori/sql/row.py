@@ -7,8 +7,8 @@ import numpy as np
 from sqlglot import exp
 
 from posteriori.data.table import LARGEST
+from posteriori.encoding.aliases import TRUTHS, aliases_of, spaces_matter
 from posteriori.encoding.cells import BLANK, FIRST, Bins, Levels
-from posteriori.encoding.finders import TRUTHS, truth_twins
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Name
@@ -89,7 +89,7 @@ class Row:
         spellings = [_spelling(level) for level in levels]
         column = self._column(name)
         text = engine.read_code(column) if any(map(_is_numeral, spellings)) else cast(column, "TEXT")
-        text = _respelt(_or_empty(text), levels)
+        text = _respelt(_or_empty(text), levels, engine)
         what = f"A category of column {name!r}"
         return engine.place(text, [engine.text(writable(own, what)) for own in ("", *spellings)])
 
@@ -106,12 +106,11 @@ def _or_empty(text: Sql) -> Sql:
     return call("COALESCE", text, string(""))
 
 
-def _respelt(text: Sql, levels: Sequence[Any]) -> Sql:
-    """With truth values as the levels spell them, since a database may have taken "yes" for TRUE."""
-    twins = [
-        (own, cell) for own, cell in truth_twins(levels).items() if type(own) is str and own not in levels
-    ]
-    branches = [(string(own), string(_spelling(levels[cell - FIRST]))) for own, cell in twins]
+def _respelt(text: Sql, levels: Sequence[Any], engine: Engine) -> Sql:
+    """With each alias as its level is spelt: a database may have taken "yes" for TRUE, or "007" for 7."""
+    text = text if spaces_matter(levels) else call("TRIM", text)
+    aliases = [(own, levels[at]) for own, at in aliases_of(levels).items() if type(own) is str]
+    branches = [(engine.text(own), engine.text(_spelling(level))) for own, level in aliases]
     return case(branches, text.copy(), of=text) if branches else text
 
 

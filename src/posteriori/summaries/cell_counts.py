@@ -59,6 +59,12 @@ class CellCounts(Summary):
         counts = blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=1)
         return cls(Levels(columns, levels), counts).occupied(gaps=gaps)._within_limit()
 
+    def of_columns(self, columns: Names) -> "CellCounts":
+        """The counts of some of the columns of categories."""
+        cells, terms = self.cells, [self.columns.index(name) for name in columns]
+        counts = np.hstack([self.counts[:, cells.offsets[term] : cells.offsets[term + 1]] for term in terms])
+        return CellCounts(Levels(tuple(columns), [cells.labels(term) for term in terms]), counts)
+
     def occurs(self) -> Array:
         """Which cells have any weight."""
         return np.asarray(self.counts.any(axis=0))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from posteriori.data.inference import MANY_VALUES, are_sentences
 from posteriori.data.table import Table
+from posteriori.encoding.aliases import TRUTHS, twin_of
 from posteriori.encoding.cells import BLANK, FIRST, Levels
-from posteriori.encoding.finders import TRUTHS, twin_of
 from posteriori.families.categorical import Categorical, Codes
 from posteriori.models.online.running import Running
 from posteriori.runtime import limits
@@ -58,6 +59,10 @@ class _Column:
         return levels, counts.T
 
 
+def _may_be_alias(level: Any, column: _Column) -> bool:
+    return level in TRUTHS or level in column.cell_of.aliases or str(level) != str(level).strip(" ")
+
+
 class RunningCategories(Running):
     def __init__(self, family: Categorical, summary: CellCounts) -> None:
         self.alpha, self.first_summary = family.alpha, summary
@@ -74,6 +79,8 @@ class RunningCategories(Running):
             return True
         if self.reads_codes and (column.holds_codes or not isinstance(level, str)):
             return False  # it could change which codes count
+        if column.level_count <= 2 * MANY_VALUES and isinstance(level, str) and are_sentences([level]):
+            return False  # the column could prove to be text
         return level not in (np.inf, -np.inf) and column.level_count < limits.CATEGORIES
 
     def add(self, reading: list[Any], label: int, weight: float) -> None:
@@ -86,7 +93,7 @@ class RunningCategories(Running):
             may_be_identifier = not self.reads_codes and sum(column.known) == column.level_count
             if not alpha or not all(column.known) or may_be_identifier or level in (np.inf, -np.inf):
                 return False
-            if not column.has(level) and level in TRUTHS:
+            if not column.has(level) and _may_be_alias(level, column):
                 return False
             level = level if column.has(level) else twin_of(level)
             if level is not None and column.has(level):
