@@ -148,18 +148,21 @@ class SparseMatrix(Table):
 
 @kernel
 def _has_repeats(starts: Array, columns: Array, width: int) -> bool:
-    """Only a row whose columns do not rise can hold one twice."""
-    last_row = np.zeros(0, np.int32)
+    """Only a row whose columns do not rise can hold one twice, and that is far quicker to rule out."""
+    own, falls = columns[starts[0] : starts[-1]], 0
+    for at in range(len(own) - 1):
+        falls += own[at + 1] <= own[at]
+    for row in range(1, len(starts) - 1):
+        if starts[0] < starts[row] < starts[row + 1]:
+            falls -= columns[starts[row]] <= columns[starts[row] - 1]
+    if not falls:
+        return False
+    last_row = np.zeros(width, np.int32)
     for row in range(len(starts) - 1):
-        own, falls = columns[starts[row] : starts[row + 1]], 0
-        for at in range(1, len(own)):
-            falls += own[at] <= own[at - 1]
-        if falls and not len(last_row):
-            last_row = np.zeros(width, np.int32)
-        for at in range(len(own) if falls else 0):
-            if last_row[np.uint32(own[at])] > row:
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            if last_row[np.uint32(columns[at])] > row:
                 return True
-            last_row[np.uint32(own[at])] = row + 1
+            last_row[np.uint32(columns[at])] = row + 1
     return False
 
 
