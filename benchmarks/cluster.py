@@ -40,9 +40,9 @@ def on(workers: int, work: Callable[[], Any]) -> Callable[[], Any]:
     return call
 
 
-def gaussian_rows() -> tuple[da.Array, da.Array]:
-    """Rows that are drawn when they are needed."""
-    random = da.random.default_rng(0)
+def gaussian_rows(seed: int = 0) -> tuple[da.Array, da.Array]:
+    """Rows that are drawn when they are needed, unless the workers already hold those of this seed."""
+    random = da.random.default_rng(seed)
     y = random.integers(CLASSES, size=ROWS, chunks=ROWS_A_CHUNK)
     return random.standard_normal((ROWS, COLUMNS), chunks=(ROWS_A_CHUNK, -1)) + y[:, None] / 4, y
 
@@ -50,7 +50,7 @@ def gaussian_rows() -> tuple[da.Array, da.Array]:
 @cache
 def held_by(client: Client) -> tuple[da.Array, da.Array]:
     """Those rows in the memory of a cluster's workers."""
-    X, y = client.persist(gaussian_rows())
+    X, y = client.persist(gaussian_rows(seed=1))
     with client.as_current():
         wait([X, y])
     return X, y

@@ -24,6 +24,8 @@ from posteriori.runtime.lanes import (
 )
 from posteriori.runtime.records import Array
 
+_PANEL = 2 * WIDTH
+
 
 @inlined
 def _is_unsound(values: Lanes) -> bool:
@@ -85,12 +87,12 @@ def subtract(values: Array, centre: Array, centred: Array, skipped: Array) -> No
 
 
 def in_panels(whitening: Array) -> Array:
-    """Each matrix cut into strips as wide as the lanes, one below the other, so that they are read in order."""
+    """Each matrix cut into strips two registers wide, one below the other, so that they are read in order."""
     count, width = len(whitening), whitening.shape[1]
-    padded = np.zeros((count, width, width + -width % WIDTH))
+    padded = np.zeros((count, width, width + -width % _PANEL))
     padded[:, :, :width] = whitening
-    strips = padded.reshape(count, width, padded.shape[2] // WIDTH, WIDTH).swapaxes(1, 2)
-    return strips.reshape(count, padded.shape[2] // WIDTH * width, WIDTH).copy()
+    strips = padded.reshape(count, width, padded.shape[2] // _PANEL, _PANEL).swapaxes(1, 2)
+    return strips.reshape(count, padded.shape[2] // _PANEL * width, _PANEL).copy()
 
 
 @kernel
@@ -98,21 +100,26 @@ def add_densities(
     centred: Array, panels: Array, white_offset: Array, log_norm: Array, skipped: Array, scores: Array
 ) -> None:
     """Whiten and square in registers. The matrices are upper triangular."""
-    width, last = centred.shape[1], len(centred) - 1
+    width, last, zero = centred.shape[1], len(centred) - 1, spread(0.0)
     for label in range(len(panels)):
         matrix = panels[label]
         for a in range(0, len(centred), 4):
             b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
             if skipped[a] & skipped[b] & skipped[c] & skipped[d]:
                 continue
-            qa = qb = qc = qd = spread(0.0)
-            for k in range(0, width, WIDTH):
-                za = zb = zc = zd = spread(0.0) - load(white_offset, label, k)
-                for j in range(np.uint64(min(k + WIDTH, width))):
-                    entry = load(matrix, k // WIDTH * width + np.int64(j), 0)
-                    za, zb = za + spread(centred[a, j]) * entry, zb + spread(centred[b, j]) * entry
-                    zc, zd = zc + spread(centred[c, j]) * entry, zd + spread(centred[d, j]) * entry
-                qa, qb, qc, qd = qa + za * za, qb + zb * zb, qc + zc * zc, qd + zd * zd
+            qa = qb = qc = qd = zero
+            for k in range(0, width, _PANEL):
+                la = lb = lc = ld = zero - load(white_offset, label, k)
+                ra = rb = rc = rd = zero - load(white_offset, label, k + WIDTH)
+                for j in range(np.uint64(min(k + _PANEL, width))):
+                    at = k // _PANEL * width + np.int64(j)
+                    left, right = load(matrix, at, 0), load(matrix, at, WIDTH)
+                    xa, xb = spread(centred[a, j]), spread(centred[b, j])
+                    la, ra, lb, rb = la + xa * left, ra + xa * right, lb + xb * left, rb + xb * right
+                    xc, xd = spread(centred[c, j]), spread(centred[d, j])
+                    lc, rc, ld, rd = lc + xc * left, rc + xc * right, ld + xd * left, rd + xd * right
+                qa, qb = qa + la * la + ra * ra, qb + lb * lb + rb * rb
+                qc, qd = qc + lc * lc + rc * rc, qd + ld * ld + rd * rd
             for row, squares in enumerate((total(qa), total(qb), total(qc), total(qd)), a):
                 if row <= last and not skipped[row]:
                     scores[row, label] += log_norm[label] - squares / 2

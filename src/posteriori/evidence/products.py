@@ -6,12 +6,13 @@ import numpy as np
 
 from posteriori.data.sparse import ColumnEntries, Entries
 from posteriori.encoding.counts import AS_THEY_ARE, Rule, counted, counted_lanes, excess, is_valid
-from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store, total
+from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array
 
 _BLOCK = 16  # rows of a dense matrix that are checked, and then multiplied while still in the cache
 _STRIP = 256
+_CACHE_LINE = 8  # slopes
 
 
 def add_products(counts: Any, slope: Array, scores: Array, rule: Rule = AS_THEY_ARE) -> bool:
@@ -21,22 +22,38 @@ def add_products(counts: Any, slope: Array, scores: Array, rule: Rule = AS_THEY_
 
 @kernel
 def _by_rows(entries: Entries, slope: Any, scores: Array, above: float, lowest: float) -> bool:
+    """Two registers of classes at a time. The first look at a row also checks it, and fetches what lies ahead."""
     starts, columns, values = entries
-    last = np.uint64(max(len(columns) - 1, 0))
+    last, classes = np.uint64(max(len(columns) - 1, 0)), scores.shape[1]
     for row in range(len(scores)):
-        # The first lanes are summed in a register. With few classes, they are all there is.
-        sums = spread(0.0)
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+        own = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+        first = second = spread(0.0)
+        for entry in own:
             if not is_valid(values[entry], lowest):
                 return False
             count, ahead = spread(counted(values[entry], above)), columns[min(entry + np.uint64(24), last)]
             prefetch(slope, ahead, 0)
-            sums = sums + count * load(slope, columns[entry], 0)
-            for k in range(WIDTH, scores.shape[1], WIDTH):
-                prefetch(slope, ahead, k + WIDTH - 1)
-                store(scores, row, k, load(scores, row, k) + count * load(slope, columns[entry], k))
-        store(scores, row, 0, load(scores, row, 0) + sums)
+            first = first + count * load(slope, columns[entry], 0)
+            if classes > WIDTH:
+                second = second + count * load(slope, columns[entry], WIDTH)
+                for k in range(classes - 1, 0, -_CACHE_LINE):
+                    prefetch(slope, ahead, k)
+        _add_two(scores, row, 0, first, second)
+        for k in range(2 * WIDTH, classes, 2 * WIDTH):
+            first = second = spread(0.0)
+            for entry in own:
+                count = spread(counted(values[entry], above))
+                first = first + count * load(slope, columns[entry], k)
+                second = second + count * load(slope, columns[entry], k + WIDTH)
+            _add_two(scores, row, k, first, second)
     return True
+
+
+@inlined
+def _add_two(scores: Array, row: int, k: int, first: Lanes, second: Lanes) -> None:
+    store(scores, row, k, load(scores, row, k) + first)
+    if k + WIDTH < scores.shape[1]:
+        store(scores, row, k + WIDTH, load(scores, row, k + WIDTH) + second)
 
 
 @kernel
