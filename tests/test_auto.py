@@ -294,3 +294,12 @@ def test_many_copies_or_near_copies_of_each_row_do_not_make_it_overconfident(mon
         for rows, y in ((X, labels), (copies, labels_of_copies))
     ]
     assert losses[1] < 1.05 * losses[0]
+
+
+@pytest.mark.filterwarnings("error::posteriori.runtime.errors.DataWarning")
+def test_rows_sorted_by_a_rare_category_draw_no_warning():
+    random = np.random.default_rng(0)
+    state = np.repeat(np.arange(40), [210] + [300] * 39)
+    table = pd.DataFrame({"state": [f"s{own}" for own in state], "x": random.normal(size=len(state))})
+    labels = (table["x"] > 0) ^ (state % 2 == 0)
+    assert po.AutoBayes().fit(table, labels).score(table, labels) > 0.8

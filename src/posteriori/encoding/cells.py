@@ -106,6 +106,13 @@ class Levels(Cells):
         return RunFinder.of(self.levels)
 
     def codes(self, table: Table) -> Array:
+        cells = self.quiet_codes(table)
+        if len(cells) >= _TELLING_ROWS and table.start == 0 and not table.is_numeric:
+            self._warn_if_foreign(cells[: 4 * _TELLING_ROWS])
+        return cells
+
+    def quiet_codes(self, table: Table) -> Array:
+        """For levels that are only some of those that training had, so that an unseen value means nothing amiss."""
         cells, finite = np.empty((len(table), len(self.columns)), np.int32), True
         if table.row_count == 1 and not table.is_numeric and isinstance(table, Matrix):
             row = table.row_categories(self.columns)
@@ -118,8 +125,6 @@ class Levels(Cells):
             for term, (name, finder) in enumerate(zip(self.columns, self.finders, strict=True)):
                 if not finder.find(table.column(name), cells, term):
                     table.check_numbers([name])
-            if table.start == 0 and len(table) >= _TELLING_ROWS:
-                self._warn_if_foreign(cells[: 4 * _TELLING_ROWS])
         else:
             for rows, strip, values in table.stored_numbers(self.columns):
                 finite &= self._find_numbers(values, cells[rows], strip.start)

@@ -92,7 +92,7 @@ class Coordinates(Record):
                     table.check_numbers(self.numbers)
         if self.levels.columns:
             starts = offsets_of(self.counts)
-            _indicate(self.levels.codes(table), starts, self.shares, points, len(self.numbers))
+            _indicate(self.levels.quiet_codes(table), starts, self.shares, points, len(self.numbers))
         known = np.ones((len(table), len(self.columns)), bool)
         _fill(points, self.regressions, self.owners, known)
         return points, known

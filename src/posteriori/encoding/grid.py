@@ -46,8 +46,8 @@ class Grid(Cells):
         return self.shapes.prod(axis=1)
 
     def codes(self, table: Table) -> Array:
-        alone = np.hstack([cells.codes(table) for cells in (self.bins, self.levels) if cells.columns])
-        return self.combined(alone)
+        sides = (self.bins.columns, self.bins.codes), (self.levels.columns, self.levels.quiet_codes)
+        return self.combined(np.hstack([codes(table) for columns, codes in sides if columns]))
 
     def combined(self, alone: Array) -> Array:
         """The cells of the pairs, given those of the columns."""
