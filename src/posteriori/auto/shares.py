@@ -111,8 +111,9 @@ class OneColumn(WeightedCells):
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         evidence = super().estimate(summary, classes)
+        _, if_blank = self.if_blank.among(classes)
         for cell in (BLANK, UNSEEN):
-            evidence.values[summary.cells.offsets[:-1] + cell] += self.if_blank.among(classes)[1][:, 0]
+            evidence.values[summary.cells.offsets[:-1] + cell] += if_blank[:, 0]
         return evidence
 
     def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
@@ -175,10 +176,8 @@ class ColumnOffer(Offer):
         if not kept:
             return None
         cuts, learnt = [self.cuts[at] for at in kept], Weights.of(self.sample, weights[kept])
-        names, if_blank = (
-            tuple(cut.name for cut in cuts),
-            Weights.of(self.sample, np.zeros_like(weights[kept, :1])),
-        )
+        names = tuple(cut.name for cut in cuts)
+        if_blank = Weights.of(self.sample, np.zeros_like(weights[kept, :1]))
         if self.is_number:
             return Block(NumberEvidence(bins_of(cuts), learnt, if_blank), names)
         return Block(CategoryEvidence(names, learnt, if_blank), names)

@@ -98,9 +98,8 @@ class Remainder(Weighted):
     def __init__(self, weights: Weights, numbers: Names, outgrown_at: float | None) -> None:
         self.weights = weights
         self.numbers = numbers
-        self.outgrown_at = (
-            outgrown_at  # the weight of rows past which a structure from few rows holds them back
-        )
+        # The weight of rows past which a structure from few rows holds them back.
+        self.outgrown_at = outgrown_at
 
     def summarise(self, rows: Labelled, block: Block) -> Nothing:
         if self.numbers:

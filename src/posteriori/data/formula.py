@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from numbers import Integral
 from textwrap import shorten
 from typing import Any
 
@@ -23,6 +24,13 @@ def column_named(name: Any, names: Names, role: str) -> Name:
     close = get_close_matches(str(name), by_text, 1)
     advice = f"Did you mean {close[0]!r}?" if close else f"Its columns are {listing(names, 20)}."
     raise DataError(f"The data has no column {name!r} to use as {role}. {advice}")
+
+
+def column_named_or_at(key: Any, names: Names, role: str) -> Name:
+    """A whole number that names no column is a position."""
+    if isinstance(key, Integral) and key not in names and -len(names) <= int(key) < len(names):
+        return names[int(key)]
+    return column_named(key, names, role)
 
 
 def parse_formula(formula: str, names: Names) -> tuple[Name, list[Name]]:

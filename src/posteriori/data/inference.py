@@ -115,4 +115,6 @@ def _all_differ(column: cells.Column, fewest: int) -> bool:
         rows, values = _known(column, count)
         if rows - len(values) > allowed:
             return False
+        if len(column) <= count:
+            break
     return rows >= fewest and len(values) >= 0.999 * rows

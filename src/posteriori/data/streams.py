@@ -41,9 +41,8 @@ class FileSource(Source):
         self.target = files.target
         self.metas = files.metas
         self.declared_categories = files.declared_categories
-        self._written: dict[Any, Any] = {
-            name: name for name in files.names
-        }  # each name as the files spell it
+        # Each name as the files spell it.
+        self._written: dict[Any, Any] = {name: name for name in files.names}
 
     def _respelt(self, names: Names) -> Self:
         twin = copy(self)

@@ -25,6 +25,11 @@ def gap_terms(scores: Array) -> Array:
     return np.stack([-gap, -KNEE * np.log1p(gap / KNEE)])
 
 
+def weighted_gaps(scores: Array, weights: Array) -> Array:
+    """One density's evidence, of shape (points, classes)."""
+    return np.einsum("tc,tcr->rc", weights, gap_terms(scores))
+
+
 def trust_in(known: Array) -> Array:
     """The factor on each row's terms, given which columns it has. A filled-in value is no observation."""
     return np.ones(len(known)) if known.all() else known.mean(axis=1)
@@ -61,7 +66,7 @@ class Gaps(Evidence):
     def add_to(self, table: Table, scores: Array) -> None:
         for rows, points, known in self._points(table, len(self.coordinates.owners) + 4 * scores.shape[1]):
             scores[rows] += trust_in(known)[:, None] * sum(
-                np.einsum("tc,tcr->rc", weights, gap_terms(density.scores(points[view])))
+                weighted_gaps(density.scores(points[view]), weights)
                 for density, view, weights in zip(self.densities, self.views, self.weights, strict=True)
             )
 

@@ -60,9 +60,8 @@ def _add_two(scores: Array, row: int, k: int, first: Lanes, second: Lanes) -> No
 def _by_columns(entries: ColumnEntries, slope: Any, scores: Array, above: float, lowest: float) -> bool:
     starts, stops, rows, values, top = entries
     for k in range(0, scores.shape[1], WIDTH):
-        sums = np.zeros(
-            (len(scores), WIDTH)
-        )  # whole lanes, since a store to part of them holds up its neighbours
+        # Whole lanes, since a store to part of them holds up its neighbours.
+        sums = np.zeros((len(scores), WIDTH))
         for column in range(len(starts)):
             own = load(slope, column, k)
             for entry in range(np.uint64(starts[column]), np.uint64(stops[column])):

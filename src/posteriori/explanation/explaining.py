@@ -13,8 +13,9 @@ from posteriori.evidence.shape import IMPOSSIBLE, Term
 from posteriori.explanation.explanation import Explanation, check_size
 from posteriori.explanation.parts import Parts, Tokens, add_centred, centred
 from posteriori.explanation.terms import CAP, FLOOR, Special, Terms, Vocabulary, absent_term
-from posteriori.explanation.tokens import absent_evidence, reads_tokens, split_tokens
+from posteriori.explanation.tokens import absent_evidence, split_tokens
 from posteriori.models.fit import Fit
+from posteriori.models.scorer import reads_tokens
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import parallel_map, shares
 
@@ -82,7 +83,7 @@ class Explainer:
                 target = np.array([self.place[absent_term(line)]]), np.ones(1, bool)
                 finite &= add_centred(absent_evidence(line, piece, found), *target, parts.block)
         if not finite:
-            self.scorer.relative_scores(piece)  # raises if the fault is in the data
+            self.scorer.checked_scores(piece)  # raises if the fault is in the data
         if self.adjustments:
             self._adjust(piece, parts)
         elif not finite:

@@ -6,20 +6,13 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from posteriori.data.sparse import SparseMatrix
 from posteriori.data.table import Table
 from posteriori.evidence.linear import Linear
-from posteriori.evidence.shape import Evidence
 from posteriori.explanation.parts import Tokens, centred
-from posteriori.models.scorer import is_text
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, load, spread, store
 from posteriori.runtime.records import Array, offsets_of
 from posteriori.runtime.threads import parallel_map, shares
-
-
-def reads_tokens(evidence: Evidence, table: Table) -> bool:
-    return isinstance(evidence, Linear) and (is_text(evidence) or isinstance(table, SparseMatrix))
 
 
 def split_tokens(line: Linear, table: Table) -> tuple[Tokens, Array]:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from posteriori.data import columns as cells
 from posteriori.data import inference
 from posteriori.data.examples import Examples
-from posteriori.data.formula import column_named
+from posteriori.data.formula import column_named_or_at
 from posteriori.data.matrix import Matrix
 from posteriori.data.streams import FileSource
 from posteriori.data.table import Table
@@ -101,13 +100,7 @@ class _Planner:
         return declared
 
     def _feature(self, key: Any) -> Name:
-        if (
-            isinstance(key, Integral)
-            and key not in self.features
-            and -len(self.features) <= int(key) < len(self.features)
-        ):
-            return self.features[int(key)]
-        return column_named(key, self.features, "a key of `columns`")
+        return column_named_or_at(key, self.features, "a key of `columns`")
 
     def needs_a_look(self, names: Names) -> bool:
         """Whether a table of numbers might yet hold an identifier, or a blank column of unknown sort."""

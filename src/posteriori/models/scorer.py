@@ -103,9 +103,10 @@ class Scorer(Record):
 def _ruling_out(evidence: Evidence, row: Table) -> Names:
     """The columns whose evidence makes some class impossible. A value that cannot be scored raises instead."""
     evidence.check(row)
-    if not isinstance(evidence, Linear) or not (is_text(evidence) or isinstance(row, SparseMatrix)):
+    if not reads_tokens(evidence, row):
         finite = np.isfinite(evidence.split(row)[0]).all(axis=1)
         return [name for term in compress(evidence.terms, ~finite) for name in term]
+    assert isinstance(evidence, Linear)
     counts = np.zeros(len(evidence.slope))
     for piece in evidence.counter.count(row):
         counts[piece.counts.columns] = piece.counts.values
@@ -124,3 +125,7 @@ def result_names(classes: Array) -> list[str]:
 
 def is_text(evidence: Evidence) -> bool:
     return isinstance(evidence, Linear) and isinstance(evidence.counter, Words)
+
+
+def reads_tokens(evidence: Evidence, table: Table) -> bool:
+    return isinstance(evidence, Linear) and (is_text(evidence) or isinstance(table, SparseMatrix))

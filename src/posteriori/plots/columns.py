@@ -15,7 +15,7 @@ from posteriori.plots.sample import Sample
 from posteriori.plots.variables import Nominal, Numeric, Variable, marked_value, outside
 from posteriori.runtime.records import Array
 
-_FEW_CLASSES = 8
+FEW_CLASSES = 8
 _RUG_ROWS = 600
 _STRONGEST = np.log(2000)
 
@@ -64,7 +64,7 @@ class Panel:
         else:
             self._curves(x, proba)
             # Among many classes none may come near 1.
-            top = 1.02 if proba.shape[1] <= _FEW_CLASSES else 1.05 * np.nan_to_num(proba).max() or 1
+            top = 1.02 if proba.shape[1] <= FEW_CLASSES else 1.05 * np.nan_to_num(proba).max() or 1
             self._rug(variable, top)
             self.ax.set_ylim(-0.08 * top, top)
         self._frame(variable, "probability")
@@ -96,7 +96,7 @@ class Panel:
 
     def _histogram(self, label: int, values: Array, weights: Array, edges: Array) -> float:
         heights = np.histogram(values, edges, weights=weights)[0] / weights.sum() / np.diff(edges)
-        alpha = 0.25 if len(self.fit.scorer.classes) <= _FEW_CLASSES else 0.08
+        alpha = 0.25 if len(self.fit.scorer.classes) <= FEW_CLASSES else 0.08
         self.ax.stairs(heights, edges, fill=True, color=_data_colour(label), alpha=alpha, linewidth=0)
         return float(heights.max())
 
@@ -107,7 +107,7 @@ class Panel:
             label: np.bincount(values.clip(0, count).astype(int), weights, count)[:count] / weights.sum()
             for label, values, weights in self._groups(variable)
         }
-        is_few = len(self.fit.scorer.classes) <= _FEW_CLASSES
+        is_few = len(self.fit.scorer.classes) <= FEW_CLASSES
         (self._bars if is_few else self._bubbles)(variable.grid(), fitted, found)
         self._frame(variable, "share of the class" if is_few else "share of each class", model is not None)
 

@@ -1,12 +1,11 @@
 """The plots of a fitted model: choosing columns and rows, and handing them to the plot that was asked for."""
 
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from posteriori.data.formula import column_named
+from posteriori.data.formula import column_named_or_at
 from posteriori.explanation.facts import left_out
 from posteriori.explanation.importance import ranked, text_columns
 from posteriori.explanation.wording import column_title, shorten
@@ -14,7 +13,7 @@ from posteriori.models.classifier import Classifier
 from posteriori.models.fit import Fit
 from posteriori.plots import style
 from posteriori.plots.canvas import Canvas
-from posteriori.plots.columns import Panel
+from posteriori.plots.columns import FEW_CLASSES, Panel
 from posteriori.plots.rankings import draw_words, plot_importance
 from posteriori.plots.rows import plot_axes, plot_boundary, plot_log_odds
 from posteriori.plots.sample import Data, Sample, draw_sample, index_of, rows_of
@@ -54,7 +53,7 @@ def plot_model(
 
 def _plot_columns(canvas: Canvas, fit: Fit, kind: str, names: list[Name], sample: Sample | None) -> Figure:
     has_words = not set(names).isdisjoint(text_columns(fit))
-    height = 4.4 if has_words or len(fit.scorer.classes) > 8 else 3.2
+    height = 4.4 if has_words or len(fit.scorer.classes) > FEW_CLASSES else 3.2
     for ax, name in zip(canvas.panels(len(names), height=height), names, strict=True):
         if name in text_columns(fit):
             draw_words(ax, fit, name)
@@ -73,7 +72,8 @@ def _chosen(fit: Fit, ranking: pd.Series, features: Any, usual: int) -> list[Nam
     else:
         several = pd.api.types.is_list_like(features) and not isinstance(features, tuple)
         several = several or (isinstance(features, tuple) and features not in fit.schema.names)
-        names = list(dict.fromkeys(_named(fit, key) for key in (features if several else [features])))
+        keys = features if several else [features]
+        names = list(dict.fromkeys(column_named_or_at(key, fit.schema.names, "features") for key in keys))
     for name in names:
         if name not in ranking.index:
             why = left_out(fit).get(name, "it adds no evidence")
@@ -81,13 +81,6 @@ def _chosen(fit: Fit, ranking: pd.Series, features: Any, usual: int) -> list[Nam
     if not names:
         raise ParameterError("There is no column to draw.")
     return names
-
-
-def _named(fit: Fit, key: Any) -> Name:
-    names = fit.schema.names
-    if isinstance(key, Integral) and key not in names and -len(names) <= int(key) < len(names):
-        return names[int(key)]
-    return column_named(key, names, "features")
 
 
 def _plane(fit: Fit, features: Any, sample: Sample | None) -> tuple[Variable, Variable]:

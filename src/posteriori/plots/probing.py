@@ -12,7 +12,7 @@ from scipy.special import logsumexp, softmax
 from posteriori.data.frame import Frame
 from posteriori.encoding.grid import Grid
 from posteriori.evidence.form import QuadraticForm
-from posteriori.evidence.gaps import Gaps, gap_terms
+from posteriori.evidence.gaps import Gaps, weighted_gaps
 from posteriori.evidence.linear import Linear
 from posteriori.evidence.lookup import Lookup
 from posteriori.evidence.shape import IMPOSSIBLE, Evidence
@@ -102,7 +102,7 @@ def _marginal_gaps(gaps: Gaps, known: Known, table: Frame) -> Array:
     for density, view, weights in zip(gaps.densities, gaps.views, gaps.weights, strict=True):
         mean, cholesky = density.mean.compress(kept, axis=-1), _marginal_factors(density.cholesky, kept)
         marginal = replace(density, mean=mean, cholesky=cholesky)
-        scores += np.einsum("tc,tcr->rc", weights, gap_terms(marginal.scores(points[view])))
+        scores += weighted_gaps(marginal.scores(points[view]), weights)
     return scores
 
 

@@ -23,9 +23,8 @@ class Row:
     def __init__(self, engine: Engine, kinds: Mapping[Name, Kind]) -> None:
         self.engine, self.steps, self._kinds = engine, Steps(), kinds
         self._columns: dict[bytes, Name] = {}
-        self._lowest: dict[
-            Name, float
-        ] = {}  # the least value allowed in each column that is read as a number
+        # The least value allowed in each column that is read as a number.
+        self._lowest: dict[Name, float] = {}
 
     def _column(self, name: Name) -> Sql:
         spelling = writable(str(name), f"The name of column {name!r}")

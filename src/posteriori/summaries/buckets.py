@@ -13,9 +13,8 @@ STRIP = 8  # columns that share a cache line are read together
 _FIRST_VALUE, _DEVIATIONS, _WEIGHTS = range(3)  # what a bucket holds while it is being filled
 _SLOT_BITS = 16
 _BLOCK = 512
-_ZERO: Any = np.int64(
-    0
-)  # Numba would compile a kernel that is passed a plain 0 once more, just for that value
+# Numba would compile a kernel that is passed a plain 0 once more, just for that value.
+_ZERO: Any = np.int64(0)
 
 
 class Buckets(NamedTuple):
