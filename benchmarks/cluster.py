@@ -13,7 +13,7 @@ from processes import SIZES, file_of
 from timing import Case, Race, main, same_numbers, same_predictions
 
 import posteriori as po
-from posteriori.data.cluster import FilePartitions
+from posteriori.data.sources.cluster import FilePartitions
 
 ROWS, COLUMNS, CLASSES, ROWS_A_CHUNK = 4_000_000, 50, 5, 250_000
 

@@ -1,50 +1,40 @@
 """Fast, exactly explained generative classifiers: naive Bayes of every kind, LDA and QDA."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-# Names are imported on first use, so that the command line's help need not wait for scikit-learn.
-_HOMES = {
-    "data.examples": ["Dataset"],
-    "estimators.auto": ["AutoBayes"],
-    "estimators.discriminant": ["LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"],
-    "estimators.drop_in": ["BernoulliNB", "CategoricalNB", "ComplementNB", "GaussianNB", "MultinomialNB"],
-    "estimators.loading": ["load"],
-    "estimators.naive": ["NaiveBayes"],
-    "estimators.results": ["Evaluation", "Explanation", "cross_validate", "evaluate"],
-    "families.categorical": ["Categorical", "MEstimate"],
-    "families.counts": ["Bernoulli", "Complement", "Multinomial", "Poisson"],
-    "families.distribution": ["Distribution"],
-    "families.family": ["Family"],
-    "families.gaussian": ["Gaussian"],
-    "families.histogram": ["Histogram"],
-    "families.kernel": ["KernelDensity"],
-    "families.loess": ["Loess"],
-    "families.multivariate": ["MultivariateGaussian"],
-    "families.robust": ["RobustGaussian"],
-    "families.text": ["Text"],
-    "files": ["Files", "ReadOptions"],
-    "runtime.errors": [
-        "DataError",
-        "DataWarning",
-        "LimitError",
-        "ModelFileError",
-        "ParameterError",
-        "PosterioriError",
-    ],
-}
-_HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)
+# Each of these modules lists its public names in ``__all__``. The lightest come first.
+_PUBLIC_MODULES = ("runtime.errors", "data.public", "families", "estimators.public")
 
+if TYPE_CHECKING:
+    from posteriori.data.public import *  # noqa: F403
+    from posteriori.estimators.public import *  # noqa: F403
+    from posteriori.families import *  # noqa: F403
+    from posteriori.runtime.errors import *  # noqa: F403
+else:
+    # Names are imported on first use, so that the command line's help need not wait for scikit-learn.
+    # Type checkers must not see these two functions, or they would accept any misspelt name.
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOME_OF:
+    def __getattr__(name: str) -> Any:
+        if name == "__all__":
+            return __dir__()
+        if not name.startswith("_") and not _is_subpackage(name):
+            for module in map(_public_module, _PUBLIC_MODULES):
+                if name in module.__all__:
+                    globals()[name] = getattr(module, name)
+                    return globals()[name]
         raise AttributeError(f"module 'posteriori' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"posteriori.{_HOME_OF[name]}"), name)
-    return value
 
+    def __dir__() -> list[str]:
+        return sorted(name for module in map(_public_module, _PUBLIC_MODULES) for name in module.__all__)
 
-def __dir__() -> list[str]:
-    return __all__
+    def _public_module(name: str) -> Any:
+        return import_module(f"posteriori.{name}")
+
+    def _is_subpackage(name: str) -> bool:
+        """``from posteriori import cli`` asks for an attribute first, which must not import everything."""
+        from importlib.util import find_spec
+
+        return name.isidentifier() and find_spec(f"posteriori.{name}") is not None

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from posteriori.data.labels import Labelled
-from posteriori.data.matrix import Matrix
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.matrix import Matrix
 from posteriori.families.smooth import quantiles
 from posteriori.summaries.sketch import Sketch, cap_for
 
@@ -27,7 +27,7 @@ def sketch_of(values, labels=None, weights=None):
     values = np.array(values, float).reshape(len(values), -1)
     labels = np.zeros(len(values), np.int32) if labels is None else np.int32(labels)
     weights = np.ones(len(values)) if weights is None else np.array(weights, float)
-    rows = Labelled(Matrix(values), np.arange(2), labels, weights, np.bincount(labels, weights, 2))
+    rows = LabelledBatch(Matrix(values), np.arange(2), labels, weights, np.bincount(labels, weights, 2))
     return Sketch.of(rows, range(values.shape[1]))
 
 

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.auto.bags import Bag
-from posteriori.auto.columns import Ranked, association, ranked_columns
-from posteriori.auto.pairs import PairOffer
-from posteriori.auto.sample import Sample, deal
-from posteriori.auto.shares import ColumnOffer, share_intercept
-from posteriori.auto.stack import Stack
-from posteriori.auto.tokens import TokenOffer
-from posteriori.auto.weighted import Offer, Remainder, Weights
-from posteriori.auto.wholes import RowOffer
-from posteriori.data.columns import strings_of
-from posteriori.data.examples import Examples
-from posteriori.data.labels import Labelled
+from posteriori.auto.selection.admission import Stack
+from posteriori.auto.selection.ranks import Ranked, association, ranked_columns
+from posteriori.auto.selection.sample import Sample, assign_folds
+from posteriori.auto.terms.column_terms import ColumnOffer, share_intercept
+from posteriori.auto.terms.pair_terms import PairOffer
+from posteriori.auto.terms.row_terms import RowOffer
+from posteriori.auto.terms.text_terms import TokenOffer
+from posteriori.auto.terms.token_matrix import Bag
+from posteriori.auto.terms.weighted import CandidateTerms, Intercept, Weights
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.parsing.columns import strings_of
 from posteriori.data.sampling import draw
-from posteriori.data.source import Request
-from posteriori.data.sparse import SparseMatrix
+from posteriori.data.sources.source import Request
+from posteriori.data.sources.sparse import SparseMatrix
+from posteriori.data.training import TrainingData
+from posteriori.engine.schema import Schema
+from posteriori.engine.statistics import used_columns
 from posteriori.families.categorical import IDENTIFIER, identifier_note
 from posteriori.families.family import Block
-from posteriori.models.schema import Schema
-from posteriori.models.tally import used_columns
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError, warn
 from posteriori.runtime.records import Array, Name, Names
@@ -64,11 +64,11 @@ class Roles:
 
 
 def search(
-    examples: Examples, schema: Schema, planned: Sequence[Block], interactions: bool, seed: int
+    training: TrainingData, schema: Schema, planned: Sequence[Block], interactions: bool, seed: int
 ) -> tuple[Schema, list[Block]]:
     """``planned`` says which columns hold what."""
-    roles, names = Roles.of(planned, isinstance(examples.source, SparseMatrix)), used_columns(planned)
-    drawn, total = draw(examples, Request(names, schema.kinds), _sample_size(examples, roles), seed)
+    roles, names = Roles.of(planned, isinstance(training.source, SparseMatrix)), used_columns(planned)
+    drawn, total = draw(training, Request(names, schema.kinds), _sample_size(training, roles), seed)
     if len(drawn.classes) > limits.AUTO_CLASSES:
         raise LimitError(
             f"The target has more than {limits.AUTO_CLASSES:,} classes, which is the limit for AutoBayes. "
@@ -82,7 +82,7 @@ def search(
             bags = [Bag.of_text(drawn.table, name) for name in roles.texts]
             bags += [Bag.of_counts(drawn.table, roles.counts)] if roles.counts else []
             terms = len(drawn.classes) * (3 * len(columns) + 10 * len(bags) + 20)
-            sample = deal(
+            sample = assign_folds(
                 drawn, columns, [bag.marks for bag in bags], max(1000, _EVIDENCE_CELLS // terms), seed
             )
             emphasis = _emphasis(sample)
@@ -102,7 +102,7 @@ def search(
     outgrown_at = 10 * float(drawn.weights.sum()) if total < _FEWEST_ROWS // 2 else None
     return replace(schema, undecided=()), [
         *blocks,
-        Block(Remainder(weights, numbers, outgrown_at), tuple(name for name in names if name not in used)),
+        Block(Intercept(weights, numbers, outgrown_at), tuple(name for name in names if name not in used)),
     ]
 
 
@@ -112,8 +112,8 @@ def _emphasis(sample: Sample) -> Array:
     return sample.weights * np.clip(_LEAST_SHARE / len(shares) / shares, 1, _MOST_EMPHASIS)[sample.labels]
 
 
-def _sample_size(examples: Examples, roles: Roles) -> int:
-    source: Any = examples.source
+def _sample_size(training: TrainingData, roles: Roles) -> int:
+    source: Any = training.source
     width = len(roles.numbers) + len(roles.categories) + (source.cells_per_row(0) // 4 if roles.counts else 0)
     for name in roles.texts:
         head = strings_of(source.preview([name]).column(name)[:1000])
@@ -121,7 +121,7 @@ def _sample_size(examples: Examples, roles: Roles) -> int:
     return int(np.clip(_SAMPLE_CELLS // max(1, width), _FEWEST_ROWS, _MOST_ROWS))
 
 
-def _candidates(drawn: Labelled, roles: Roles) -> tuple[list[Ranked], float, list[Name]]:
+def _candidates(drawn: LabelledBatch, roles: Roles) -> tuple[list[Ranked], float, list[Name]]:
     """The columns worth a closer look, how many were passed over for each, and the identifiers."""
     classes, identifiers = len(drawn.classes), []
 
@@ -146,7 +146,11 @@ def _candidates(drawn: Labelled, roles: Roles) -> tuple[list[Ranked], float, lis
 
 
 def _weigh(
-    sample: Sample, columns: Sequence[Ranked], tokens: Sequence[Offer], tries: float, interactions: bool
+    sample: Sample,
+    columns: Sequence[Ranked],
+    tokens: Sequence[CandidateTerms],
+    tries: float,
+    interactions: bool,
 ) -> tuple[list[Block], Weights]:
     stack = Stack(sample)
     levels = max(100, 2_000_000 // (len(sample.classes) * max(1, len(columns))))
@@ -155,7 +159,7 @@ def _weigh(
         for is_number, most in ((True, _RANGES), (False, levels))
         if (cuts := [column.cut(most) for column in columns if column.is_number == is_number])
     ]
-    offers: list[Offer] = [*singles, *tokens]
+    offers: list[CandidateTerms] = [*singles, *tokens]
     strength = dict(
         zip((cut.name for offer in singles for cut in offer.cuts), stack.strengths(singles), strict=True)
     )

@@ -36,7 +36,7 @@ def progress(activity: str) -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    from posteriori.data.source import progress_listener
+    from posteriori.data.sources.source import progress_listener
 
     columns = (
         TextColumn("{task.description}", markup=False),

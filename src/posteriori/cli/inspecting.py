@@ -17,7 +17,7 @@ def show(model: ModelFile, json: Json = False) -> None:
     Example:
       posteriori show loans.bayes
     """
-    from posteriori.explanation.overview import outline
+    from posteriori.inspection.explanation.overview import outline
 
     estimator = po.load(model)
     if not json:
@@ -26,7 +26,7 @@ def show(model: ModelFile, json: Json = False) -> None:
     names = getattr(estimator, "feature_names_in_", range(estimator.n_features_in_))
     importances = dict(zip(names, estimator.feature_importances_.tolist(), strict=True))
     tables = {name: table.to_dict("index") for name, table in estimator.tables_.items()}
-    print_json({**outline(estimator), "importances": importances, "tables": tables})
+    print_json({**outline(estimator.fitted_model_), "importances": importances, "tables": tables})
 
 
 @reads_files

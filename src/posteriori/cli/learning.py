@@ -96,20 +96,20 @@ def fit(
 
 def _check_model_name(output: Path) -> None:
     """Catch ``-o *.csv``, with which a shell makes the first table the output."""
-    from posteriori.files import SUFFIXES
+    from posteriori.data.files import SUFFIXES
 
     if output.suffix.lower() in SUFFIXES:
         raise ParameterError(f"{output} is a name for a table. Save the model as {output.stem}.bayes, say.")
 
 
 def _save(model: Any, output: Path, json: bool) -> None:
-    from posteriori.explanation.overview import headline, outline
+    from posteriori.inspection.explanation.overview import headline, outline
 
     model.save(output)
     if json:
-        print_json({"path": str(output), **outline(model)})
+        print_json({"path": str(output), **outline(model.fitted_model_)})
     else:
-        say(f"{headline(model)}. Saved to {output}.")
+        say(f"{headline(model.fitted_model_)}. Saved to {output}.")
 
 
 @reads_files
@@ -197,7 +197,7 @@ def cv(
     """
     import pandas as pd
 
-    from posteriori.evaluation.evaluation import MEASURES
+    from posteriori.inspection.evaluation.evaluation import MEASURES
 
     files: Any = data
     settings = specs.settings(files.names, column, priors, threshold, min_probability, max_evidence)

@@ -53,7 +53,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def opening(data: list[str] | None, **given: Any) -> None:
-        from posteriori.files import Files, ReadOptions
+        from posteriori.data.files import Files, ReadOptions
 
         reading = {name: given.pop(name) for name in _READING}
         jobs, types = reading.pop("jobs"), dict(map(_type, reading.pop("types") or ()))
@@ -86,9 +86,9 @@ def _threads(jobs: int | None) -> Iterator[None]:
     """Bound our own threads, and those with which Arrow parses."""
     import pyarrow as pa
 
-    from posteriori.runtime.threads import thread_count, using
+    from posteriori.runtime.threads import thread_count, thread_limit
 
-    with using(jobs):
+    with thread_limit(jobs):
         pa.set_cpu_count(thread_count())
         yield
 
@@ -109,7 +109,7 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
 
 def check_report(output: Path) -> None:
     """``--report holdout.csv`` reads as if it named the rows to report on."""
-    from posteriori.files import SUFFIXES
+    from posteriori.data.files import SUFFIXES
 
     if output.suffix.lower() in (*SUFFIXES, ".bayes"):
         raise ParameterError(
@@ -140,7 +140,7 @@ def on_cluster(files: Any, scheduler: str | None) -> Iterator[Any]:
         from distributed import Client
     except ImportError:
         raise ParameterError("--scheduler needs Dask. Install posteriori with its extra 'dask'.") from None
-    from posteriori.data.cluster import FilePartitions
+    from posteriori.data.sources.cluster import FilePartitions
 
     try:
         client = Client(scheduler, timeout=10)

@@ -39,8 +39,8 @@ def predict(
       posteriori predict loans.bayes new.csv --keep id --reasons 3 -o scored.xlsx
       cat new.csv | posteriori predict loans.bayes -
     """
+    from posteriori.data.files import write_table
     from posteriori.estimators.augmenting import scored_batches
-    from posteriori.files import write_table
 
     output = None if output == Path("-") else output
     if json and output:
@@ -54,7 +54,11 @@ def predict(
         nullcontext() if fills_the_terminal else progress("Predicting"),
     ):
         is_workbook = output is not None and output.suffix.lower() == ".xlsx"
-        write_table(scored_batches(estimator, source, keep or (), reasons, is_workbook), output, json=json)
+        write_table(
+            scored_batches(estimator.fitted_model_, source, keep or (), reasons, is_workbook),
+            output,
+            json=json,
+        )
 
 
 @reads_files
@@ -112,7 +116,8 @@ def explain(
 
 
 def _explained(model: Any, files: Any, wanted: set[int], top: int) -> Iterator[dict[str, Any]]:
-    for batch in model._open(files).batches(model._fit.request):
+    fitted = model.fitted_model_
+    for batch in fitted.open(files).batches(fitted.request):
         for number in sorted(number for number in wanted if 0 < number - batch.start <= len(batch)):
             why = model.explain(batch.slice(number - batch.start - 1, number - batch.start))
             classes = why.classes.tolist()

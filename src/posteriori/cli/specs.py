@@ -9,22 +9,6 @@ from typing import Any
 import posteriori as po
 from posteriori.runtime.errors import ParameterError, listing
 
-_FAMILIES = {
-    "gaussian": "Gaussian",
-    "robust": "RobustGaussian",
-    "kernel": "KernelDensity",
-    "histogram": "Histogram",
-    "loess": "Loess",
-    "poisson": "Poisson",
-    "distribution": "Distribution",
-    "categorical": "Categorical",
-    "mestimate": "MEstimate",
-    "multinomial": "Multinomial",
-    "bernoulli": "Bernoulli",
-    "complement": "Complement",
-    "text": "Text",
-    "multivariate": "MultivariateGaussian",
-}
 _ESTIMATORS = {
     "auto": "AutoBayes",
     "naive": "NaiveBayes",
@@ -39,8 +23,8 @@ def model(text: str, options: Mapping[str, Any]) -> Any:
     if name == "orange":
         maker = partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0))
         return _call(maker, text, arguments, {**own, **options})
-    maker = _lookup(name, _ESTIMATORS | _FAMILIES, "model")
-    if maker.__name__ in _FAMILIES.values():
+    maker = _lookup(name, _ESTIMATORS | _families(), "model")
+    if issubclass(maker, po.Family):
         role = "categorical" if maker in (po.MEstimate, po.Text) else "numeric"
         return po.NaiveBayes(**{role: _family(text)}, **options)
     if name in ("lda", "qda") and options.keys() - {"priors"}:
@@ -72,9 +56,16 @@ def settings(
     return {name: value for name, value in given.items() if value is not None}
 
 
+def _families() -> dict[str, str]:
+    """The public name of each family, by its name on the command line."""
+    from posteriori.families import FAMILIES
+
+    return {name: family.__name__ for name, family in FAMILIES.items()}
+
+
 def _family(text: str) -> Any:
     name, arguments, own = _parse(text)
-    return _call(_lookup(name, _FAMILIES, "family"), text, arguments, own)
+    return _call(_lookup(name, _families(), "family"), text, arguments, own)
 
 
 def _priors(text: str | None) -> Any:

@@ -6,7 +6,7 @@ from numbers import Integral
 from textwrap import shorten
 from typing import Any
 
-from posteriori.files import find_column
+from posteriori.data.files import find_column
 from posteriori.runtime.errors import DataError, ParameterError, listing
 from posteriori.runtime.records import Name, Names
 

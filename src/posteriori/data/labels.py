@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from posteriori.data import columns as cells
-from posteriori.data.table import Table
+from posteriori.data.parsing import columns as cells
+from posteriori.data.sources.table import Table
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, LimitError, listing
 from posteriori.runtime.jit import kernel
@@ -14,7 +14,7 @@ from posteriori.runtime.records import Array
 _MOST_FRACTIONAL_CLASSES = 10
 
 
-class Labelled(NamedTuple):
+class LabelledBatch(NamedTuple):
     """A batch with its classes. A row of weight 0 is to be skipped, whatever it holds."""
 
     table: Table
@@ -24,12 +24,12 @@ class Labelled(NamedTuple):
     class_weight: Array
     unlabelled: int = 0
 
-    def take(self, rows: Array) -> "Labelled":
+    def take(self, rows: Array) -> "LabelledBatch":
         labels, weights = self.labels[rows], self.weights[rows]
         class_weight = np.bincount(labels, weights, len(self.classes))
-        return Labelled(self.table.take(rows), self.classes, labels, weights, class_weight)
+        return LabelledBatch(self.table.take(rows), self.classes, labels, weights, class_weight)
 
-    def compact(self) -> "Labelled":
+    def compact(self) -> "LabelledBatch":
         """Without the classes that have no weight."""
         if (present := self.class_weight > 0).all():
             return self
@@ -38,12 +38,12 @@ class Labelled(NamedTuple):
             classes=self.classes[present], labels=labels, class_weight=self.class_weight[present]
         )
 
-    def weighed_only(self) -> "Labelled":
+    def weighed_only(self) -> "LabelledBatch":
         """Without the rows of weight 0, for code that would otherwise learn or check their values."""
         return self if self.weights.all() else self.take(self.weights.nonzero()[0])
 
 
-def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_blank: bool) -> Labelled:
+def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_blank: bool) -> LabelledBatch:
     codes, values = cells.factorize(column)
     labels, value_weight = codes.astype(np.int32), np.zeros(len(values))
     weights = np.ones(len(labels)) if weights is None else weights
@@ -62,7 +62,7 @@ def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_b
         position = np.zeros(len(values), np.int32)
         position[order] = np.arange(len(order))
         labels = position.take(labels)
-    return Labelled(table, classes, labels, weights, value_weight[order], unlabelled)
+    return LabelledBatch(table, classes, labels, weights, value_weight[order], unlabelled)
 
 
 @kernel

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from posteriori.data.examples import Examples
-from posteriori.data.frame import from_arrow
-from posteriori.data.in_memory import arrow_table
-from posteriori.data.labels import Labelled, unite_classes
-from posteriori.data.source import Request, Source
-from posteriori.data.table import Table
+from posteriori.data.labels import LabelledBatch, unite_classes
+from posteriori.data.sources.frame import from_arrow
+from posteriori.data.sources.in_memory import arrow_table
+from posteriori.data.sources.source import Request, Source
+from posteriori.data.sources.table import Table
+from posteriori.data.training import TrainingData
 from posteriori.runtime.records import Array, Names
 
 PARTITION = 2**40  # more rows than any partition has
@@ -63,7 +63,7 @@ class Drawn(NamedTuple):
         cells = None if self.cells is None else self.cells.take(rows)
         return Drawn(places, priority, labels, weights, self.classes, cells, self.total)
 
-    def rows(self, source: Source, columns: Names) -> Labelled:
+    def rows(self, source: Source, columns: Names) -> LabelledBatch:
         """The drawn rows in memory."""
         if isinstance(source, Table):
             table = source if len(self.places) == len(source) else source.take(self.places)
@@ -72,7 +72,7 @@ class Drawn(NamedTuple):
             table.named, table.declared_categories = source.named, source.declared_categories
             table.place = lambda row: Table.place(int(self.places[row]) % PARTITION)
         class_weight = np.bincount(self.labels, self.weights, len(self.classes))
-        return Labelled(table, self.classes, self.labels, self.weights, class_weight)
+        return LabelledBatch(table, self.classes, self.labels, self.weights, class_weight)
 
 
 class Sampler(NamedTuple):
@@ -86,7 +86,7 @@ class Sampler(NamedTuple):
     def of(cls, source: Source, columns: Names, size: int, seed: int) -> "Sampler":
         return cls(size, seed, None if isinstance(source, Table) else columns)
 
-    def draw(self, rows: Labelled) -> Drawn:
+    def draw(self, rows: LabelledBatch) -> Drawn:
         at = np.flatnonzero(rows.weights)
         places = positions_of(rows.table)[at]
         priority = priorities(places, self.seed)
@@ -113,8 +113,8 @@ class Sampler(NamedTuple):
         ).thinned(self.size)
 
 
-def draw(examples: Examples, request: Request, size: int, seed: int) -> tuple[Labelled, int]:
+def draw(training: TrainingData, request: Request, size: int, seed: int) -> tuple[LabelledBatch, int]:
     """About ``size`` rows that have weight, in memory, and the number that they were drawn from."""
-    sampler = Sampler.of(examples.source, request.columns, size, seed)
-    drawn = examples.fold(sampler.draw, sampler.merge, request)
-    return drawn.rows(examples.source, request.columns), drawn.total
+    sampler = Sampler.of(training.source, request.columns, size, seed)
+    drawn = training.map_reduce(sampler.draw, sampler.merge, request)
+    return drawn.rows(training.source, request.columns), drawn.total

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 
-from posteriori.data.matrix import Matrix
-from posteriori.data.table import LARGEST, Table
-from posteriori.encoding.finders import BLANK, FIRST, UNSEEN, ColumnFinder, RunFinder, united_levels
+from posteriori.data.sources.matrix import Matrix
+from posteriori.data.sources.table import LARGEST, Table
+from posteriori.encoding.finders import FIRST, MISSING, UNSEEN, ColumnFinder, RunFinder, united_levels
 from posteriori.runtime.errors import listing, warn
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of, union
 
-__all__ = ["BLANK", "FIRST", "UNSEEN", "Bins", "Cells", "Levels", "edges_up_to"]
+__all__ = ["FIRST", "MISSING", "UNSEEN", "Bins", "Cells", "Levels", "edges_up_to"]
 
 Places = Array | slice
 _ALL = slice(None)
@@ -232,6 +232,6 @@ def _bin(values: Array, edges: Array, offsets: Array, cells: Array, left: int) -
                 sound &= not abs(numbers[row]) > LARGEST
                 cell = FIRST + np.int64(low[row]) - first
                 cells[np.uint64(top + row), np.uint64(left + column)] = (
-                    BLANK if np.isnan(numbers[row]) else cell
+                    MISSING if np.isnan(numbers[row]) else cell
                 )
     return sound

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from posteriori.data.table import LARGEST, Table
+from posteriori.data.sources.table import LARGEST, Table
 from posteriori.encoding.cells import FIRST, Bins, Levels
 from posteriori.encoding.design import dimension_owners
 from posteriori.runtime.jit import inlined, kernel

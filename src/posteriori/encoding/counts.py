@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from posteriori.data.sparse import Entries, SparseMatrix
-from posteriori.data.table import LARGEST, Table
+from posteriori.data.sources.sparse import Entries, SparseMatrix
+from posteriori.data.sources.table import LARGEST, Table
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import Lanes, at_least, is_above, spread
@@ -33,7 +33,7 @@ class Counted(NamedTuple):
     rows: slice
     columns: slice
     counts: Any  # a matrix or Entries, or from as_stored also ColumnEntries
-    blanks: Entries | None = None
+    missing: Entries | None = None
 
 
 class Counter(Record):
@@ -75,9 +75,9 @@ class ColumnCounts(Counter):
                 part = values[top : top + height]
                 counts = np.empty(part.shape)
                 blank, invalid = _clean(part, counts, *self.rule)
-                blanks = _blank_entries(len(part), *np.isnan(part).nonzero()) if blank else None
+                missing = _blank_entries(len(part), *np.isnan(part).nonzero()) if blank else None
                 own = slice(rows.start + top, rows.start + top + len(part))
-                yield Counted(own, strip, counts, blanks), not invalid
+                yield Counted(own, strip, counts, missing), not invalid
 
     def _sparse(self, table: SparseMatrix) -> Iterator[tuple[Counted, bool]]:
         if self.rule.above < 0:
@@ -90,10 +90,10 @@ class ColumnCounts(Counter):
                 blank, invalid = _clean(part.values.reshape(1, -1), counts.reshape(1, -1), *self.rule)
                 own = slice(rows.start + top, rows.start + top + len(part.starts) - 1)
                 at = np.isnan(part.values) if blank else None
-                blanks = (
+                missing = (
                     _blank_entries(own.stop - own.start, part.rows()[at], part.columns[at]) if blank else None
                 )
-                yield Counted(own, slice(0, None), part._replace(values=counts), blanks), not invalid
+                yield Counted(own, slice(0, None), part._replace(values=counts), missing), not invalid
 
 
 def as_stored(counter: Counter, table: Table) -> tuple[Iterable[Counted], Rule] | None:

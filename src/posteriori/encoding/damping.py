@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from posteriori.data.sparse import Entries, SparseMatrix
-from posteriori.data.table import Table
+from posteriori.data.sources.sparse import Entries, SparseMatrix
+from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import ColumnCounts, Counted
 from posteriori.encoding.words import Words
 from posteriori.runtime.records import Array

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from posteriori.data.table import Table
+from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import FIRST, Levels
 from posteriori.runtime.errors import listing
 from posteriori.runtime.records import Array, Names, Record

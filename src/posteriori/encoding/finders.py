@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data import columns as cells
 from posteriori.data.fingerprints import BLANK_PRINT, PrintTable, number_prints, numbered, string_prints
+from posteriori.data.parsing import columns as cells
 from posteriori.encoding.aliases import aliases_of, spaces_matter, twin_of
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.records import Array, union
 
-UNSEEN, BLANK, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
+UNSEEN, MISSING, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
 _FEW_ROWS = 200  # for fewer, a look at each value is quicker than building a table
 
 
@@ -23,7 +23,7 @@ class Finder(dict[Any, int]):
 
     def __init__(self, levels: Sequence[Any]) -> None:
         super().__init__(zip(levels, range(FIRST, FIRST + len(levels)), strict=True))
-        self[None], self.levels = BLANK, levels
+        self[None], self.levels = MISSING, levels
 
     @cached_property
     def aliases(self) -> dict[Any, int]:
@@ -89,7 +89,7 @@ class ColumnFinder:
             found[:, term] = [self.by_value[value or None] for value in column.to_pylist()]
             return True
         codes, values = cells.categories_of(column)
-        found[:, term] = np.array([*map(self.by_value.__getitem__, values), BLANK], np.int32)[codes]
+        found[:, term] = np.array([*map(self.by_value.__getitem__, values), MISSING], np.int32)[codes]
         return not cells.holds_infinity(values)
 
     def _find_strings(self, strings: pa.Array, found: Array, term: int) -> None:
@@ -101,7 +101,7 @@ class ColumnFinder:
 
 
 def _table(prints: Array, own: list[int]) -> PrintTable:
-    return PrintTable(np.append(prints, BLANK_PRINT), np.array([*own, BLANK]))
+    return PrintTable(np.append(prints, BLANK_PRINT), np.array([*own, MISSING]))
 
 
 def _with_twins(levels: Sequence[Any], sort: type) -> tuple[Sequence[Any], list[int]]:
@@ -149,7 +149,7 @@ def _is_run(levels: Sequence[Any], lowest: Any) -> bool:
 def _cell_in_run(value: Any, lowest: int, count: int) -> Any:
     code = np.int64(value if abs(value) < 2**40 else 2**40)
     is_level = (code == value) & (np.uint64(code - lowest) < np.uint64(count))
-    return FIRST + code - lowest if is_level else UNSEEN if value == value else BLANK
+    return FIRST + code - lowest if is_level else UNSEEN if value == value else MISSING
 
 
 @kernel

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from posteriori.data.columns import strings_of
-from posteriori.data.sparse import Entries
-from posteriori.data.table import Table
+from posteriori.data.parsing.columns import strings_of
+from posteriori.data.sources.sparse import Entries
+from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import Counted, Counter
 from posteriori.encoding.tokens import PADDING, Tokens, eight_at_a_time, tokenize
 from posteriori.runtime import limits

@@ -11,41 +11,41 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.examples import Dataset
 from posteriori.data.formula import column_named
-from posteriori.data.in_memory import arrow_table, library_of
-from posteriori.data.matrix import Matrix
-from posteriori.data.opening import is_dask, open_source
-from posteriori.data.source import Request
-from posteriori.data.sparse import SparseMatrix
-from posteriori.data.streams import FileSource
-from posteriori.data.table import Table
-from posteriori.explanation.explaining import Explainer
-from posteriori.models.classifier import Classifier
-from posteriori.models.scorer import decide, result_names
+from posteriori.data.sources.in_memory import arrow_table, library_of
+from posteriori.data.sources.matrix import Matrix
+from posteriori.data.sources.opening import is_dask, open_source
+from posteriori.data.sources.source import Request
+from posteriori.data.sources.sparse import SparseMatrix
+from posteriori.data.sources.streams import FileSource
+from posteriori.data.sources.table import Table
+from posteriori.data.training import Dataset
+from posteriori.engine.fitted import FittedModel
+from posteriori.engine.scorer import decide, result_names
+from posteriori.inspection.explanation.explaining import Explainer
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Names
 
 
-def result_columns(model: Classifier, proba: Array) -> dict[str, Array]:
-    labels = model.classes_[decide(proba, model.threshold_)]
-    return dict(zip(result_names(model.classes_), [labels, *proba.T.copy()], strict=True))
+def result_columns(model: FittedModel, proba: Array) -> dict[str, Array]:
+    labels = model.classes[decide(proba, model.threshold)]
+    return dict(zip(result_names(model.classes), [labels, *proba.T.copy()], strict=True))
 
 
-def augmented(model: Classifier, data: Any) -> Any:
+def augmented(model: FittedModel, data: Any) -> Any:
     data = data.source if isinstance(data, Dataset) else data
     if is_dask(data):
         return _augmented_lazily(model, data)
     if library_of(data) == "polars" and hasattr(data, "collect"):
         return augmented(model, data.collect()).lazy()
-    source = open_source(data, documents=model._fit.schema.documents)
-    _refuse_taken(result_names(model.classes_), source.names if source.named else ())
+    source = open_source(data, documents=model.schema.documents)
+    _refuse_taken(result_names(model.classes), source.names if source.named else ())
     if not isinstance(source, Table):
-        kinds = {name: source.kind(name) for name in source.names if name not in model._fit.columns}
-        table = arrow_table(source, Request(source.names, kinds | dict(model._fit.schema.kinds)))
+        kinds = {name: source.kind(name) for name in source.names if name not in model.columns}
+        table = arrow_table(source, Request(source.names, kinds | dict(model.schema.kinds)))
         return augmented(model, table if hasattr(data, "__arrow_c_stream__") else table.to_pandas())
-    added = result_columns(model, model.predict_proba(source))
+    added = result_columns(model, model.score(source))
     if isinstance(data, Mapping):
         one_row = isinstance(source, Matrix)
         return {**data, **{name: values.tolist()[0] if one_row else values for name, values in added.items()}}
@@ -68,18 +68,18 @@ def augmented(model: Classifier, data: Any) -> Any:
 
 
 def scored_batches(
-    model: Classifier, files: Any, keep: Sequence[str], reasons: int, numbers: bool = False
+    model: FittedModel, files: Any, keep: Sequence[str], reasons: int, numbers: bool = False
 ) -> Iterator[pa.Table]:
     """The kept columns of some files, the predictions and the strongest reasons, a batch at a time.
 
     Kept cells stay as they were written, except that with ``numbers`` plain numbers become numbers.
     """
-    fit, threshold = model._fit, model.threshold_
-    source = cast(FileSource, model._open(files))
+    threshold = model.threshold
+    source = cast(FileSource, model.open(files))
     kept = tuple(dict.fromkeys(column_named(name, source.names, "a kept column") for name in keep))
-    added = [*result_names(model.classes_), *(f"reason_{place + 1}" for place in range(reasons))]
+    added = [*result_names(model.classes), *(f"reason_{place + 1}" for place in range(reasons))]
     _refuse_taken(added, kept)
-    names, labels, scorer = [*kept, *added], pa.array(model.classes_.tolist()), fit.scorer
+    names, labels, scorer = [*kept, *added], pa.array(model.classes.tolist()), model.scorer
     are_numbers = [numbers and source.kind(name) is Kind.NUMBER for name in kept]
 
     def score(batch: Table) -> pa.Table:
@@ -87,11 +87,11 @@ def scored_batches(
         copied = map(_as_numbers, batch.kept.columns, are_numbers)
         columns = [*copied, labels.take(decide(proba, threshold)), *proba.T.copy()]
         if reasons:
-            columns += _by_place(Explainer(fit, batch).explain(threshold).reasons(reasons), reasons)
+            columns += _by_place(Explainer(model, batch).explain(threshold).reasons(reasons), reasons)
         return pa.table(columns, names)
 
-    scores = fit.request.scores * (1 + bool(reasons) * scorer.term_count // 4)
-    batches = source.map(score, replace(fit.request, scores=scores, kept=kept))
+    scores = model.request.scores * (1 + bool(reasons) * scorer.term_count // 4)
+    batches = source.map(score, replace(model.request, scores=scores, kept=kept))
     yield next(batches, pa.table([[]] * len(names), names))
     yield from batches
 
@@ -115,9 +115,8 @@ def _refuse_taken(added: Sequence[str], present: Names) -> None:
         raise DataError(f"The table already has a column {listing(taken)}. Rename or drop it first.")
 
 
-def _augmented_lazily(model: Classifier, data: Any) -> Any:
+def _augmented_lazily(model: FittedModel, data: Any) -> Any:
     frame = data if hasattr(data, "map_partitions") else data.rechunk({1: -1}).to_dask_dataframe()
-    model._open(frame)  # a missing column is reported now, not when the result is computed
-    _ = model._fit.scorer
-    meta = augmented(model, frame._meta).astype({"prediction": pd.Series(model.classes_).dtype})
+    model.open(frame)  # a missing column is reported now, not when the result is computed
+    meta = augmented(model, frame._meta).astype({"prediction": pd.Series(model.classes).dtype})
     return frame.map_partitions(lambda part: augmented(model, part), meta=meta)

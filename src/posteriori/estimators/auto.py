@@ -1,23 +1,19 @@
 """The model that chooses its own terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self
 
 from sklearn.utils import check_random_state
 
-from posteriori.auto.search import search
-from posteriori.data.examples import Examples
+from posteriori.auto.recipe import AutoRecipe
+from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
-from posteriori.families.family import Block, Family
+from posteriori.families.family import Family
 from posteriori.families.gaussian import Gaussian
 from posteriori.families.text import Text
-from posteriori.models.fit import Fit
-from posteriori.models.planning import Rules, plan
-from posteriori.models.schema import Schema
-from posteriori.runtime.errors import DataError, ParameterError
+from posteriori.runtime.errors import ParameterError
 
 
 class AutoBayes(Model):
@@ -52,8 +48,6 @@ class AutoBayes(Model):
     True
     """
 
-    _one_pass = False
-
     def __init__(
         self,
         *,
@@ -71,41 +65,21 @@ class AutoBayes(Model):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _plan(self, examples: Examples) -> tuple[Schema, list[Block]]:
+    def _recipe(self) -> AutoRecipe:
         if self.interactions not in (True, False):
             raise ParameterError(f"interactions must be True or False, not {self.interactions!r}.")
         try:
             seed = int(check_random_state(self.random_state).randint(2**31))
         except ValueError:
             raise ParameterError(f"random_state must be a whole number, not {self.random_state!r}.") from None
-        schema, blocks = plan(examples, Rules(Gaussian(), Categorical(), Text(), self.columns))
-        return search(examples, schema, blocks, bool(self.interactions), seed)
-
-    def _replan(self, examples: Examples, before: Fit) -> tuple[Schema, Sequence[Block]]:
-        if before.tally.blocks:
-            return before.schema, before.tally.blocks
-        return self._plan(replace(examples, features=before.schema.names))
-
-    def _resumed(self) -> Fit:
-        """A model that found no terms has no structure to keep, so it searches the new rows."""
-        fit = self._fit
-        if len(fit.tally.blocks) > 1:
-            return fit
-        return replace(fit, tally=replace(fit.tally, blocks=(), summaries=()))
-
-    def _reads_twice(self, like: Fit | None) -> bool:
-        return super()._reads_twice(like) or not (like and like.tally.blocks)
-
-    def _check_mergeable(self, other: Self) -> None:
-        if list(self._fit.tally.blocks) != list(other._fit.tally.blocks):
-            raise DataError(
-                "The models cannot be merged: each chose its own structure. Fit one, then make the others "
-                "with its refit method, or add their rows to it with partial_fit."
-            )
+        rules = Rules(Gaussian(), Categorical(), Text(), self.columns)
+        return AutoRecipe(type(self).__name__, rules, self._settings(), bool(self.interactions), seed)
 
     def refit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """A new model with this one's terms and weights, whose summaries come from these rows alone.
 
         Models made in this way share a structure, so they can be merged.
         """
-        return copy(self)._learn(self._examples(X, y, sample_weight), like=self._fit)
+        model = self._current_model
+        refitted = self._recipe().refit(model, model.open_labelled(X, y, sample_weight))
+        return copy(self)._adopt_whole_fit(refitted)

@@ -1,19 +1,20 @@
 """LDA and QDA, with scikit-learn's parameters and fitted attributes."""
 
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from posteriori.data.table import Table
+from posteriori.data.sources.table import Table
+from posteriori.engine.fitted import FittedModel
+from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
-from posteriori.evidence.form import QuadraticForm
+from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.families.categorical import Categorical
 from posteriori.families.multivariate import MultivariateGaussian
 from posteriori.families.text import Text
-from posteriori.models.fit import Fit
-from posteriori.models.planning import Rules
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.records import Array
 from posteriori.summaries.scatter import Scatter
@@ -39,9 +40,9 @@ class _Discriminant(Model):
     @property
     def _joint(self) -> tuple[Any, Any, QuadraticForm]:
         """The multivariate family, its summary and its evidence."""
-        tally = self._fit.tally
+        statistics = self.fitted_model_.statistics
         for block, summary, evidence in zip(
-            tally.blocks, tally.summaries, self._fit.scorer.evidence, strict=True
+            statistics.blocks, statistics.summaries, self.fitted_model_.scorer.evidence, strict=True
         ):
             if isinstance(evidence, QuadraticForm):
                 return block.family, summary, evidence
@@ -53,10 +54,10 @@ class _Discriminant(Model):
 
     def _scatter(self) -> Scatter:
         family, summary, _ = self._joint
-        return family.usable(summary, self._fit.new_classes())
+        return family.usable(summary, self.fitted_model_.class_context())
 
     def _covariances(self) -> Array:
-        return self._joint[0].covariances(self._scatter(), self._fit.new_classes())
+        return self._joint[0].covariances(self._scatter(), self.fitted_model_.class_context())
 
     @property
     def priors_(self) -> Array:
@@ -65,6 +66,10 @@ class _Discriminant(Model):
     @property
     def means_(self) -> Array:
         return self._scatter().mean.copy()
+
+    def _compute(self, X: Any, compute: Callable[[Table], Array], *shape: int) -> Any:
+        model = self.fitted_model_
+        return model.collect(model.open(X), compute, *shape)
 
     def _decision_scores(self, table: Table) -> Array:
         raise NotImplementedError
@@ -107,13 +112,13 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
         family = MultivariateGaussian(True, self.shrinkage, self.ddof, pool=pool)
         return Rules(family, family, Text())
 
-    def _check_whole(self, fit: Fit) -> None:
+    def _check_fit(self, fit: FittedModel) -> None:
         widths = [len(form.design.owners) for form in fit.scorer.evidence if isinstance(form, QuadraticForm)]
-        most = min(len(fit.tally.classes) - 1, sum(widths))
+        most = min(len(fit.statistics.classes) - 1, sum(widths))
         if self.n_components is not None and self.n_components > most:
             raise ParameterError(
                 f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most} "
-                f"with {sum(widths)} feature(s) and {len(fit.tally.classes)} class(es)."
+                f"with {sum(widths)} feature(s) and {len(fit.statistics.classes)} class(es)."
             )
 
     @property
@@ -137,7 +142,7 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
     def _line(self) -> tuple[Array, Array]:
         form, (common_slope, common_intercept) = self._form, self._common_line()
         slope = form.line[0] + common_slope[:, None]
-        intercept = self._fit.scorer.baseline + form.line[1] + common_intercept - form.centre @ slope
+        intercept = self.fitted_model_.scorer.baseline + form.line[1] + common_intercept - form.centre @ slope
         slope = self._form.widened(slope).T
         return (np.diff(slope, axis=0), np.diff(intercept)) if len(slope) == 2 else (slope, intercept)
 
@@ -150,7 +155,7 @@ class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
         return self._line()[1]
 
     def _decision_scores(self, table: Table) -> Array:
-        scores, (slope, intercept) = self._fit.scorer.checked_scores(table), self._common_line()
+        scores, (slope, intercept) = self.fitted_model_.scorer.checked_scores(table), self._common_line()
         return scores + self._form.project(table, slope[:, None]) + intercept
 
     @property
@@ -203,7 +208,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         )
 
     def _decision_scores(self, table: Table) -> Array:
-        return self._fit.scorer.checked_scores(table) + len(self._form.used) * np.log(2 * np.pi) / 2
+        return self.fitted_model_.scorer.checked_scores(table) + len(self._form.used) * np.log(2 * np.pi) / 2
 
     @property
     def covariance_(self) -> list[Array]:

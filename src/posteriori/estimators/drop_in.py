@@ -5,41 +5,50 @@ from typing import Any, Self
 
 import numpy as np
 
+from posteriori.engine.fitted import FittedModel
+from posteriori.engine.planning import Rules
+from posteriori.engine.recipe import Recipe
+from posteriori.engine.settings import Settings
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Codes
 from posteriori.families.counts import Bernoulli, Complement, Multinomial
 from posteriori.families.gaussian import Gaussian
 from posteriori.families.variance import FLOOR, overall_moments
-from posteriori.models.fit import Fit, Settings
-from posteriori.models.planning import Rules
 from posteriori.runtime.records import Array
 
 
+class _OneFamilyRecipe(Recipe):
+    def resume(self, model: FittedModel) -> FittedModel:
+        """As in scikit-learn, an update takes up any change of the smoothing."""
+        model = super().resume(model)
+        (block,) = model.statistics.blocks
+        family = self.rules.numeric
+        if family == block.family:
+            return model
+        family.check()
+        return replace(model, statistics=replace(model.statistics, blocks=[block._replace(family=family)]))
+
+
 class _OneFamily(Model):
+    def _recipe(self) -> Recipe:
+        return _OneFamilyRecipe(type(self).__name__, self._rules(), self._settings())
+
     def set_params(self, **params: Any) -> Self:
         if self._online is not None:
-            self._state, self._online = self._fit, None
+            self._adopt(self._current_model, self._warnings_given)
         return super().set_params(**params)
-
-    def _resumed(self) -> Fit:
-        """As in scikit-learn, an update takes up any change of the smoothing."""
-        fit, family = self._fit, self._rules().numeric
-        if family == self._family:
-            return fit
-        family.check()
-        return replace(fit, tally=replace(fit.tally, blocks=[fit.tally.blocks[0]._replace(family=family)]))
 
     @property
     def _family(self) -> Any:
-        return self._fit.tally.blocks[0].family
+        return self._current_model.statistics.blocks[0].family
 
     @property
     def _summary(self) -> Any:
-        return self._fit.tally.summaries[0]
+        return self._current_model.statistics.summaries[0]
 
     @property
     def _evidence(self) -> Any:
-        return self._fit.scorer.evidence[0]
+        return self.fitted_model_.scorer.evidence[0]
 
 
 class GaussianNB(_OneFamily):
@@ -110,7 +119,7 @@ class _Counts(_Discrete):
 
     @property
     def feature_log_prob_(self) -> Array:
-        fitted = self._family.fitted(self._summary, self._fit.new_classes())
+        fitted = self._family.fitted(self._summary, self._current_model.class_context())
         with np.errstate(divide="ignore"):
             return fitted if isinstance(self._family, Complement) else np.log(fitted)
 

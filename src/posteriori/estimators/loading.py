@@ -1,24 +1,32 @@
 """Opening a saved model."""
 
 import os
-from typing import Any
 
-from posteriori.estimators import auto, discriminant, drop_in, naive
+from posteriori.estimators.auto import AutoBayes
+from posteriori.estimators.discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from posteriori.estimators.drop_in import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from posteriori.estimators.model import Model
-from posteriori.families import distribution, histogram, kernel, loess, robust  # noqa: F401  (files name them)
-from posteriori.storage import archive
+from posteriori.estimators.naive import NaiveBayes
+from posteriori.export.model_file import archive
 
-_ESTIMATORS = {
-    name: value
-    for module in (auto, naive, drop_in, discriminant)
-    for name, value in vars(module).items()
-    if isinstance(value, type)
-    and issubclass(value, Model)
-    and value is not Model
-    and not name.startswith("_")
+# A file names its estimator by its public name.
+_ESTIMATORS: dict[str, type[Model]] = {
+    "AutoBayes": AutoBayes,
+    "NaiveBayes": NaiveBayes,
+    "LinearDiscriminantAnalysis": LinearDiscriminantAnalysis,
+    "QuadraticDiscriminantAnalysis": QuadraticDiscriminantAnalysis,
+    "GaussianNB": GaussianNB,
+    "MultinomialNB": MultinomialNB,
+    "ComplementNB": ComplementNB,
+    "BernoulliNB": BernoulliNB,
+    "CategoricalNB": CategoricalNB,
 }
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str]) -> Model:
     """Open a model that ``save`` wrote. It predicts as before and can go on learning. No code is run."""
-    return archive.read(path, _ESTIMATORS)
+    saved = archive.read(path)
+    with archive.reporting_damage(path):
+        estimator = _ESTIMATORS[saved.estimator](**saved.parameters)
+        estimator._settings()  # which checks the parameters that apply without another fit
+    return estimator._adopt(saved.model, warnings_given=set(saved.model.warnings_so_far))

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
-from posteriori.data.in_memory import joined
+from posteriori.data.sources.in_memory import joined
 from posteriori.estimators import results
 from posteriori.estimators.augmenting import augmented
-from posteriori.evaluation.running import outcomes_of
-from posteriori.explanation import overview
-from posteriori.explanation.explaining import Explainer
-from posteriori.explanation.importance import importances, telling_words
-from posteriori.models.classifier import Classifier
+from posteriori.estimators.classifier import Classifier
+from posteriori.inspection.explanation import overview
+from posteriori.inspection.explanation.explaining import Explainer
+from posteriori.inspection.explanation.importance import importances, telling_words
 from posteriori.runtime.records import Array, Name
-from posteriori.runtime.threads import using
+from posteriori.runtime.threads import thread_limit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,43 +37,42 @@ class Model(Classifier):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The weighted share of rows that are classified correctly."""
-        return results.Evaluation(
-            self.classes_, outcomes_of(self, self._examples(X, y, sample_weight)), ""
-        ).accuracy
+        return results.evaluate(self, X, y, sample_weight).accuracy
 
     def augment(self, table: Any) -> Any:
         """The table, of the same kind, with ``prediction`` and one ``p_<class>`` column for each class."""
-        return augmented(self, table)
+        return augmented(self.fitted_model_, table)
 
     @property
     def families_(self) -> dict[Name, Any]:
         """Each column's family, or a string that says why the column is left out."""
-        return overview.families(self._fit)
+        return overview.families(self.fitted_model_)
 
     @property
     def tables_(self) -> overview.Tables:
         """For each column, a frame of its fitted parameters with one row for each class."""
-        return overview.Tables(self._fit)
+        return overview.Tables(self.fitted_model_)
 
     def summary(self) -> overview.Overview:
         """The priors and tables, readable as text and in a notebook."""
-        return overview.Overview.of(self)
+        return overview.Overview.of(self.fitted_model_)
 
     @property
     def feature_importances_(self) -> Array:
         """Each predictor's mean absolute evidence, as shares, in the order of ``feature_names_in_``."""
-        return importances(self._fit).to_numpy(copy=True)
+        return importances(self.fitted_model_).to_numpy(copy=True)
 
     def telling_words(self, column: Name | None = None, top: int = 10) -> pd.DataFrame:
         """The words of a text column that speak most for each class, with their evidence in log odds."""
-        return telling_words(self._fit, column, top)
+        return telling_words(self.fitted_model_, column, top)
 
     def explain(self, X: Any) -> "results.Explanation":
         """The evidence behind each row's prediction, term by term."""
-        with using(self.n_jobs):
-            explainer = Explainer(self._fit, joined(self._open(X), self._fit.request))
+        model = self.fitted_model_
+        with thread_limit(self.n_jobs):
+            explainer = Explainer(model, joined(model.open(X), model.request))
             index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-            return results.Explanation(**vars(explainer.explain(self.threshold_, index)))
+            return results.Explanation(**vars(explainer.explain(model.threshold, index)))
 
     def _shown(self, data: Any, labels: Any) -> tuple[Any, Any, Any] | None:
         return self._kept if data is None else (data, labels, None)
@@ -106,9 +104,9 @@ class Model(Classifier):
         **style
             ``ax``, ``xlabel``, ``ylabel``, ``title``, and properties of lines such as ``linestyle``.
         """
-        from posteriori.plots import plot_model
+        from posteriori.inspection.plots import plot_model
 
-        return plot_model(self, kind, self._shown(data, y), features, row, **style)
+        return plot_model(self.fitted_model_, kind, self._shown(data, y), features, row, **style)
 
     def report(
         self, path: str | os.PathLike[str], data: Any = None, *, y: Any = None, held_out: bool = False
@@ -118,21 +116,25 @@ class Model(Classifier):
         Quality is measured by cross-validating the model's settings on ``data``, since those rows may be the
         ones that it learnt from. With ``held_out=True``, the model itself is scored on them.
         """
-        from posteriori.report import write_report
+        from posteriori.inspection.report import write_report
 
-        write_report(self, path, self._shown(data, y), held_out)
+        write_report(self.fitted_model_, self._recipe(), repr(self), path, self._shown(data, y), held_out)
 
     def to_sql(self, table: str, dialect: str = "duckdb") -> str:
         """A ``SELECT`` of the table's columns plus ``prediction`` and ``p_<class>``.
 
         ``dialect`` is ``"duckdb"``, ``"sqlite"`` or ``"postgres"``.
         """
-        from posteriori.sql import select_predictions
+        from posteriori.export.sql import select_predictions
 
-        return select_predictions(self, table, dialect)
+        return select_predictions(self.fitted_model_, table, dialect)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that ``posteriori.load`` opens. It can go on learning after that."""
-        from posteriori.storage import archive
+        from posteriori.export.model_file import archive
 
-        archive.write(self, path)
+        # A user's subclass is saved as the estimator that it extends.
+        built_in = next(base for base in type(self).__mro__ if base.__module__.startswith("posteriori."))
+        archive.write(
+            archive.SavedModel(built_in.__name__, self.get_params(deep=False), self._current_model), path
+        )

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
 from posteriori.families.family import Family
 from posteriori.families.gaussian import Gaussian
 from posteriori.families.text import Text
-from posteriori.models.planning import Rules
 
 
 class NaiveBayes(Model):

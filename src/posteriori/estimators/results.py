@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from posteriori.data.examples import Examples
-from posteriori.evaluation import evaluation
-from posteriori.evaluation.running import checked_model, cross_validated, outcomes_of
-from posteriori.explanation import explanation
-from posteriori.models.classifier import Classifier
+from posteriori.data.training import TrainingData
+from posteriori.estimators.classifier import Classifier
+from posteriori.inspection.evaluation import evaluation
+from posteriori.inspection.evaluation.running import cross_validated, outcomes_of
+from posteriori.inspection.explanation import explanation
+from posteriori.runtime.errors import ParameterError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ class Explanation(explanation.Explanation):
 
     def plot(self, row: Any = 0, *, top: int = 10, **style: Any) -> "Figure":
         """A waterfall from the baseline to one row's prediction. ``row`` is a position or an index label."""
-        from posteriori.plots import plot_waterfall
+        from posteriori.inspection.plots import plot_waterfall
 
         return plot_waterfall(self, row, top, **style)
 
@@ -27,15 +28,22 @@ class Evaluation(evaluation.Evaluation):
 
     def plot(self, kind: str | None = None, **style: Any) -> "Figure":
         """Draw ``"confusion"``, ``"calibration"`` or ``"roc"``; by default all three."""
-        from posteriori.plots import plot_evaluation
+        from posteriori.inspection.plots import plot_evaluation
 
         return plot_evaluation(self, kind, **style)
 
 
 def evaluate(model: Classifier, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
     """Measure a fitted model on labelled rows. ``y`` defaults to the column that the model was fitted on."""
-    examples = checked_model(model)._examples(X, y, sample_weight)
-    return Evaluation(model.classes_, outcomes_of(model, examples), "scored by the fitted model")
+    fitted = _checked(model).fitted_model_
+    outcomes = outcomes_of(fitted, fitted.open_labelled(X, y, sample_weight))
+    return Evaluation(fitted.classes, outcomes, "scored by the fitted model")
+
+
+def _checked(model: Any) -> Classifier:
+    if not isinstance(model, Classifier):
+        raise ParameterError(f"Expected one of posteriori's models, not {type(model).__name__}.")
+    return model
 
 
 def cross_validate(
@@ -56,5 +64,8 @@ def cross_validate(
     folds : int, a fold for each row, (train, test) pairs or a scikit-learn splitter, default 10
         A number gives shuffled, stratified folds.
     """
-    classes, outcomes, count = cross_validated(model, Examples.of(X, y, sample_weight), folds, random_state)
+    recipe = _checked(model)._recipe()
+    classes, outcomes, count = cross_validated(
+        recipe, TrainingData.of(X, y, sample_weight), folds, random_state
+    )
     return Evaluation(classes, outcomes, f"{count}-fold cross-validation")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from posteriori.data.table import Table
+from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import Bins
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import inlined, kernel

@@ -7,9 +7,9 @@ from typing import Annotated
 import numpy as np
 from scipy.special import gammaln
 
-from posteriori.data.columns import strings_of
-from posteriori.data.sparse import Entries
-from posteriori.data.table import Table
+from posteriori.data.parsing.columns import strings_of
+from posteriori.data.sources.sparse import Entries
+from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import Counter, as_stored
 from posteriori.encoding.words import Words
 from posteriori.evidence.products import add_products
@@ -26,7 +26,7 @@ class Linear(Evidence):
 
     counter: Counter
     slope: Annotated[Array, "counted classes"]
-    usual: Annotated[Array, "counted"]  # the mean count in training
+    mean_count: Annotated[Array, "counted"]  # the mean count in training
     intercept: Annotated[Array | None, "counted classes"] = None
     veto: "Linear | None" = None
     factorial: bool = False  # the density also has a factor of 1 / count!
@@ -53,10 +53,10 @@ class Linear(Evidence):
     def add_to(self, table: Table, scores: Array) -> None:
         self._add_intercepts(table, scores)
         if not self._add_as_stored(table, scores):
-            for rows, strip, counts, blanks in self.counter.count(table):
+            for rows, strip, counts, missing in self.counter.count(table):
                 add_products(counts, self.slope[strip], scores[rows])
-                if blanks is not None and self.intercept is not None:
-                    add_products(_negated(blanks), self.intercept[strip], scores[rows])
+                if missing is not None and self.intercept is not None:
+                    add_products(_negated(missing), self.intercept[strip], scores[rows])
         if self.veto is not None:
             self.veto.add_to(table, reasons := np.zeros_like(scores))
             scores[reasons > 0] = -np.inf
@@ -83,12 +83,12 @@ class Linear(Evidence):
     def split(self, table: Table) -> Array:
         """For dense counts. Words and sparse rows have too many terms to lay out in this way."""
         terms = np.empty((len(table), *self.slope.shape))
-        for rows, strip, counts, blanks in self.counter.count(table):
+        for rows, strip, counts, missing in self.counter.count(table):
             own = np.multiply(counts[:, :, None], self.slope[strip], out=terms[rows, strip])
             if self.intercept is not None:
                 own += self.intercept[strip]
-                if blanks is not None:
-                    own[blanks.rows(), blanks.columns] = 0
+                if missing is not None:
+                    own[missing.rows(), missing.columns] = 0
         if self.veto is not None:
             terms[self.veto.split(table) > 0] = -np.inf
         return terms
@@ -104,11 +104,11 @@ class Linear(Evidence):
 
     def importance(self, shares: Array) -> Array:
         if self.intercept is None:
-            each = self.usual * strength(self.slope)
+            each = self.mean_count * strength(self.slope)
         else:
             # Taken as two cases: the count is 0, or it is the usual count among those that are not.
-            present = self.usual if not self.factorial else -np.expm1(-self.usual)
-            count = (self.usual / present.clip(1e-300))[:, None]
+            present = self.mean_count if not self.factorial else -np.expm1(-self.mean_count)
+            count = (self.mean_count / present.clip(1e-300))[:, None]
             if_present = strength(self.intercept + count * self.slope)
             each = (1 - present) * strength(self.intercept) + present * if_present
         return each.sum(keepdims=True) if isinstance(self.counter, Words) else each

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from posteriori.data.table import Table
+from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import Cells
 from posteriori.evidence.shape import Evidence, Term, strength
 from posteriori.runtime.jit import kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posteriori.data.table import LARGEST
+from posteriori.data.sources.table import LARGEST
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, at_least, exp, highest, load, prefetch, spread, store
 from posteriori.runtime.records import Array

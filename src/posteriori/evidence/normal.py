@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.table import LARGEST
+from posteriori.data.sources.table import LARGEST
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import (
     WIDTH,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.sparse import ColumnEntries, Entries
+from posteriori.data.sources.sparse import ColumnEntries, Entries
 from posteriori.encoding.counts import AS_THEY_ARE, Rule, counted, counted_lanes, excess, is_valid
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, total

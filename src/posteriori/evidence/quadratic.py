@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 from scipy.special import ndtri
 
-from posteriori.data.sparse import Entries, SparseMatrix
-from posteriori.data.table import Table
+from posteriori.data.sources.sparse import Entries, SparseMatrix
+from posteriori.data.sources.table import Table
 from posteriori.evidence.mixture import FARTHEST, add_mixtures, split_mixtures
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import inlined, kernel

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from posteriori.data.table import Table
+from posteriori.data.sources.table import Table
 from posteriori.runtime.records import Array, Name, Names, Record
 
 Term = tuple[Name, ...]

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.labels import Labelled
-from posteriori.encoding.cells import BLANK, FIRST, UNSEEN, Cells, Levels
+from posteriori.data.labels import LabelledBatch
+from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Cells, Levels
 from posteriori.evidence.lookup import Lookup
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block, Family
@@ -35,7 +35,7 @@ class Categorical(Family):
     def check(self) -> None:
         self._require_number("alpha")
 
-    def summarise(self, rows: Labelled, block: Block) -> CellCounts:
+    def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of_categories(rows, block.columns)
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
@@ -52,7 +52,7 @@ class Codes(Categorical):
         self.alpha = alpha
         self.min_categories = min_categories
 
-    def summarise(self, rows: Labelled, block: Block) -> CellCounts:
+    def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of_categories(rows, block.columns, gaps=True)
 
     def completed(self, summary: CellCounts) -> CellCounts:
@@ -60,7 +60,7 @@ class Codes(Categorical):
         fewest = self._fewest(len(summary.columns))
         cells: Any = summary.cells
         occurs = summary.occurs()
-        occurs[cells.offsets[:-1] + BLANK] = False
+        occurs[cells.offsets[:-1] + MISSING] = False
         counts = list(
             map(_code_count, cells.levels, np.add.reduceat(occurs, cells.offsets[:-1], dtype=int).tolist())
         )
@@ -118,7 +118,7 @@ class MEstimate(Family):
             "m", self.m == "laplace" or (isinstance(self.m, Real) and self.m >= 0), "at least 0, or 'laplace'"
         )
 
-    def summarise(self, rows: Labelled, block: Block) -> CellCounts:
+    def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of_categories(rows, block.columns)
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
@@ -144,7 +144,7 @@ def lend_ratios(ratio: Array, empty: Array, shares: Array) -> Array:
 def _known_counts(summary: CellCounts) -> tuple[Array, Array]:
     """The counts without those of blanks, and their sum for each class and column."""
     counts, starts = summary.counts.copy(), summary.cells.offsets[:-1]
-    counts[:, starts + BLANK] = 0
+    counts[:, starts + MISSING] = 0
     return counts, np.add.reduceat(counts, starts, axis=1)
 
 
@@ -163,7 +163,7 @@ def _lookup(summary: CellCounts, likelihood: Array) -> Lookup:
     with np.errstate(divide="ignore"):
         values = np.log(likelihood.T, order="C")
     starts = summary.cells.offsets[:-1]
-    values[starts + UNSEEN] = values[starts + BLANK] = 0
+    values[starts + UNSEEN] = values[starts + MISSING] = 0
     values[~likelihood.any(axis=0)] = 0  # a cell that no class has is as good as unseen
     return Lookup(summary.cells, values, summary.counts)
 
@@ -175,7 +175,8 @@ def _without_identifiers(evidence: Lookup, classes: Classes) -> Lookup:
             if dropped := cells.widths[term] >= _DROP_IDENTIFIER + FIRST:
                 evidence.values[cells.span(term)] = 0
                 classes.left_out[cells.columns[term]] = IDENTIFIER
-            classes.notes.append(identifier_note(cells.columns[term], dropped))
+            else:
+                classes.notes.append(identifier_note(cells.columns[term], dropped))
     return evidence
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.labels import Labelled
+from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.counts import ColumnCounts
 from posteriori.evidence.linear import Linear
 from posteriori.families.context import Classes, Parameters
@@ -26,7 +26,7 @@ class CountFamily(Family):
         sound = alpha.dtype.kind in "fiu" and alpha.ndim <= 1 and ((alpha >= 0) & (alpha < np.inf)).all()
         self._require("alpha", bool(sound), "at least 0")
 
-    def summarise(self, rows: Labelled, block: Block) -> Totals:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Totals:
         return Totals.of(rows, ColumnCounts(block.columns))
 
     def fitted(self, summary: Totals, classes: Classes) -> Array:
@@ -54,7 +54,7 @@ class CountFamily(Family):
 
     def _filled(self, summary: Totals, classes: Classes) -> tuple[Array, Array]:
         """Totals and the weight behind them, with the whole column's in a class that has only blanks."""
-        if summary.blanks is None:
+        if summary.missing is None:
             return summary.totals, summary.known
         known = summary.known * (summary.known > 1e-12 * summary.rows[:, None])
         empty = classes.note_empty(known, summary.columns)
@@ -74,12 +74,12 @@ def _log(likelihood: Array) -> tuple[Array, Array | None]:
 def _line(summary: Totals, factor: Array) -> Linear:
     """The evidence of a likelihood that each count multiplies by ``factor``."""
     slope, ruled_out = _log(factor)
-    usual = summary.totals.sum(axis=0) / summary.known.sum(axis=0).clip(1e-300)
+    mean_count = summary.totals.sum(axis=0) / summary.known.sum(axis=0).clip(1e-300)
     return Linear(
         summary.counter,
         slope,
-        usual,
-        veto=None if ruled_out is None else Linear(summary.counter, ruled_out, usual),
+        mean_count,
+        veto=None if ruled_out is None else Linear(summary.counter, ruled_out, mean_count),
     )
 
 
@@ -92,7 +92,7 @@ class Multinomial(CountFamily):
         self.alpha = alpha
 
     def fitted(self, summary: Totals, classes: Classes) -> Array:
-        if summary.blanks is None:
+        if summary.missing is None:
             return self._shares(summary.totals)
         # A blank is not a 0: it is taken to hold what the class's other rows hold on average.
         totals, known = self._filled(summary, classes)
@@ -125,8 +125,8 @@ class Complement(CountFamily):
         return weights / weights.sum(axis=1, keepdims=True).clip(1e-300) if self.norm else weights
 
     def estimate(self, summary: Totals, classes: Classes) -> Linear:
-        usual = summary.totals.sum(axis=0) / summary.rows.sum()
-        return Linear(summary.counter, self.fitted(summary, classes).T.copy(), usual)
+        mean_count = summary.totals.sum(axis=0) / summary.rows.sum()
+        return Linear(summary.counter, self.fitted(summary, classes).T.copy(), mean_count)
 
 
 class Bernoulli(CountFamily):
@@ -148,7 +148,7 @@ class Bernoulli(CountFamily):
         if self.binarize is not None:
             self._require_number("binarize", -np.inf)
 
-    def summarise(self, rows: Labelled, block: Block) -> Totals:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Totals:
         return Totals.of(
             rows, ColumnCounts(block.columns, float(self.binarize or 0), self.binarize is not None)
         )
@@ -165,7 +165,10 @@ class Bernoulli(CountFamily):
         veto = line.veto
         if never_absent is not None:
             veto = Linear(
-                line.counter, (0 if veto is None else veto.slope) - never_absent, line.usual, never_absent
+                line.counter,
+                (0 if veto is None else veto.slope) - never_absent,
+                line.mean_count,
+                never_absent,
             )
         return replace(line, slope=line.slope - absent, intercept=absent, veto=veto)
 

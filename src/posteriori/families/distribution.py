@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import optimize, stats
+import scipy  # which imports scipy.stats only when it is first used
 
 from posteriori.families.family import Family
 from posteriori.runtime.errors import DataError
@@ -13,7 +13,6 @@ from posteriori.runtime.records import Array, Names
 from posteriori.summaries.sketch import Sketch
 
 _MOST_REPEATED = 5000
-_SCIPY = (stats.rv_continuous, stats.rv_discrete)
 
 
 class Distribution(Family):
@@ -33,15 +32,23 @@ class Distribution(Family):
 
     @property
     def _law(self) -> Any:
-        return vars(stats).get(self.distribution) if isinstance(self.distribution, str) else self.distribution
+        return (
+            vars(scipy.stats).get(self.distribution)
+            if isinstance(self.distribution, str)
+            else self.distribution
+        )
 
     @property
     def _names(self) -> list[str]:
         shapes = [name.strip() for name in (self._law.shapes or "").split(",") if name]
-        return [*shapes, "loc"] if isinstance(self._law, stats.rv_discrete) else [*shapes, "loc", "scale"]
+        return (
+            [*shapes, "loc"] if isinstance(self._law, scipy.stats.rv_discrete) else [*shapes, "loc", "scale"]
+        )
 
     def by_column(self, columns: Names) -> dict[Any, Any]:
-        named = self._law.name if type(vars(stats).get(self._law.name)) is type(self._law) else self._law
+        named = (
+            self._law.name if type(vars(scipy.stats).get(self._law.name)) is type(self._law) else self._law
+        )
         return dict.fromkeys(columns, Distribution(named, self.fixed))  # SciPy's objects print as addresses
 
     def _same_setting(self, mine: Any, theirs: Any) -> bool:
@@ -49,7 +56,11 @@ class Distribution(Family):
 
     def check(self) -> None:
         expected = "one of scipy.stats, such as scipy.stats.gamma, with no parameters given"
-        self._require("distribution", isinstance(self._law, _SCIPY), expected)
+        self._require(
+            "distribution",
+            isinstance(self._law, scipy.stats.rv_continuous | scipy.stats.rv_discrete),
+            expected,
+        )
         sound = self.fixed is None or (
             isinstance(self.fixed, Mapping) and set(self.fixed) <= set(self._names)
         )
@@ -68,7 +79,7 @@ class Distribution(Family):
 
     def _support(self, values: Array) -> dict[str, float]:
         law = self._law
-        if isinstance(law, stats.rv_discrete):
+        if isinstance(law, scipy.stats.rv_discrete):
             trials = {"n": values[-1]} if law.name in ("binom", "betabinom") and len(values) else {}
             return {"loc": 0, **trials}
         if law.name == "vonmises":
@@ -90,7 +101,7 @@ class Distribution(Family):
             raise ValueError("some values lie outside its support")
         if not is_final:
             options = {"xatol": 1e-9, "fatol": 1e-13}
-            guess = optimize.minimize(
+            guess = scipy.optimize.minimize(
                 self._loss, guess, (values, weights, free), "Nelder-Mead", options=options
             ).x
         fitted = fixed | dict(zip(free, guess, strict=True))
@@ -98,7 +109,7 @@ class Distribution(Family):
 
     def _first_guess(self, values: Array, weights: Array, free: list[str]) -> tuple[Any, bool]:
         """The free parameters, and whether they need no refining. SciPy's own fit takes no weights."""
-        if isinstance(self._law, stats.rv_discrete):
+        if isinstance(self._law, scipy.stats.rv_discrete):
             candidates = product(
                 [0.5, 2.0, np.average(values, weights=weights), values[-1]], repeat=len(free)
             )
@@ -123,13 +134,13 @@ class Distribution(Family):
         return float(loss) if np.isfinite(loss) else np.inf
 
     def log_density(self, x: Array, *args: Any, **parameters: Any) -> Array:
-        if isinstance(self._law, stats.rv_discrete):
+        if isinstance(self._law, scipy.stats.rv_discrete):
             return self._law.logpmf(np.round(x), **parameters)
         return self._law.logpdf(x, **parameters)
 
     def _knots(self, inner: Array) -> Array:
         knots = super()._knots(inner)
-        if isinstance(self._law, stats.rv_continuous):
+        if isinstance(self._law, scipy.stats.rv_continuous):
             return knots
         # The steps lie halfway between whole numbers. Halving a span of a power of two lands on each of them.
         spans = 2.0 ** np.arange(np.ceil(np.log2(max(knots[-1], -knots[0], 2))))

@@ -5,14 +5,14 @@ from numbers import Real
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
-from posteriori.data.labels import Labelled
+from posteriori.data.labels import LabelledBatch
 from posteriori.evidence.shape import Evidence
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.smooth import curve_of, filled, quantiles
 from posteriori.runtime.errors import ParameterError
-from posteriori.runtime.records import Array, Names, same
+from posteriori.runtime.parameters import Parametrised
+from posteriori.runtime.records import Array, Name, Names, same
 from posteriori.summaries.sketch import Sketch
 from posteriori.summaries.summary import Summary
 
@@ -27,7 +27,7 @@ class Block(NamedTuple):
     discrete: Names = ()  # those that hold categories, for a family that takes both sorts
 
 
-class Family(BaseEstimator):
+class Family(Parametrised):
     """A model of some columns within each class.
 
     For a density of your own, subclass it with two methods: ``parameters`` and ``log_density``. It can then
@@ -69,7 +69,7 @@ class Family(BaseEstimator):
     def uses_prior(self) -> bool:
         return True
 
-    def summarise(self, rows: Labelled, block: Block) -> Summary:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Summary:
         return Sketch.of(rows, block.columns)
 
     def evidence(self, summary: Any, classes: Classes) -> list[Evidence]:
@@ -120,6 +120,10 @@ class Family(BaseEstimator):
     def by_column(self, columns: Names) -> dict[Any, Any]:
         """What ``families_`` shows for each column."""
         return dict.fromkeys(columns, self)
+
+    def unused(self, columns: Names) -> dict[Name, str]:
+        """The columns of its block that the family takes no evidence from, and why."""
+        return {}
 
     def overview(self) -> Iterator[tuple[str, Any]]:
         """Headings and frames that ``summary()`` shows before the columns' own tables."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.labels import Labelled
+from posteriori.data.labels import LabelledBatch
 from posteriori.evidence.quadratic import Quadratic
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block, Family
@@ -34,7 +34,7 @@ class Gaussian(Family):
         if self.var_smoothing is not None:
             self._require_number("var_smoothing")
 
-    def summarise(self, rows: Labelled, block: Block) -> Moments:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Moments:
         return Moments.of(rows, block.columns)
 
     def estimate(self, summary: Moments, classes: Classes) -> Quadratic:

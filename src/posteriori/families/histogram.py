@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from posteriori.data.labels import Labelled
+from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.cells import Bins
 from posteriori.evidence.lookup import Lookup
 from posteriori.families.categorical import probability_tables, smoothed_frequencies
@@ -67,7 +67,7 @@ class Histogram(Family):
         edges = np.asarray(self.edges, np.float64)
         return edges[np.isfinite(edges)]
 
-    def summarise(self, rows: Labelled, block: Block) -> Summary:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Summary:
         if self.edges is None:
             return Sketch.of(rows, block.columns)
         return CellCounts.of(rows, Bins.of(block.columns, [self._cuts()] * len(block.columns)))

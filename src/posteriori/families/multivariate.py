@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from posteriori.data.labels import Labelled
+from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.cells import Levels
 from posteriori.encoding.design import Design
-from posteriori.evidence.form import QuadraticForm
+from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block, Family
 from posteriori.families.variance import FLOOR, overall_moments, settle
@@ -70,7 +70,7 @@ class MultivariateGaussian(Family):
         self._require_number("reg_param", 0, 1)
         self._require_choice("pool", "rows", "priors")
 
-    def summarise(self, rows: Labelled, block: Block) -> Scatter:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Scatter:
         automatic = self.shrinkage == "auto"
         pooled = self.shared and self.pool == "rows" and not automatic
         levels: Any = Levels((), [])

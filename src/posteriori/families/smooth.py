@@ -11,7 +11,7 @@ from posteriori.evidence.tabulate import Function, assemble, tabulate
 from posteriori.families.context import Classes
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array
-from posteriori.runtime.threads import parallel_map, shares
+from posteriori.runtime.threads import parallel_map, row_ranges
 from posteriori.summaries.sketch import Sketch
 
 _PART_CELLS = 2**19
@@ -50,7 +50,7 @@ def in_parts(sketch: Sketch) -> list[Sketch]:
     cells_a_column = sketch.weights.size // max(1, len(sketch.columns)) + _CURVE_CELLS
     size = max(1, _PART_CELLS // cells_a_column)
     parts = []
-    for run in shares(len(sketch.columns), max(1, size // 16)):
+    for run in row_ranges(len(sketch.columns), max(1, size // 16)):
         parts += [slice(at, min(at + size, run.stop)) for at in range(run.start, run.stop, size)]
     return list(map(sketch.part, parts))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from posteriori.data.labels import Labelled
+from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.families.context import Classes, Parameters
@@ -48,7 +48,7 @@ class Text(Family):
     def uses_prior(self) -> bool:
         return self._counts().uses_prior()
 
-    def summarise(self, rows: Labelled, block: Block) -> Totals:
+    def summarise(self, rows: LabelledBatch, block: Block) -> Totals:
         return Totals.of_text(
             rows, Words.empty(block.columns[0], 1, int(self.ngrams), self.model == "bernoulli")
         )

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from itertools import islice
 
+__all__ = ["DataError", "DataWarning", "LimitError", "ModelFileError", "ParameterError", "PosterioriError"]
+
 
 class PosterioriError(ValueError):
     """The root of every error that posteriori raises on purpose."""

@@ -10,5 +10,5 @@ class Kind(StrEnum):
     BOOLEAN = "boolean"
     DATE = "date"
     STRING = "string"
-    BLANK = "blank"  # no value seen, so it could still be anything
+    EMPTY = "blank"  # no value seen, so it could still be anything
     OTHER = "other"  # lists, structs and the like, which no family takes

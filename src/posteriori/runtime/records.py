@@ -6,9 +6,8 @@ from functools import cache
 from typing import Any, ClassVar, Self, cast, dataclass_transform, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array = np.ndarray[Any, Any]
 Name = Hashable
 Names = Sequence[Any]
 
@@ -20,13 +19,10 @@ class Record:
     The names let one piece of code rearrange any axis, and check the shapes in a loaded file.
     """
 
-    types: ClassVar[dict[str, type["Record"]]] = {}
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
         dataclass(frozen=True, eq=False, repr=False)(cls)
-        if cls.__module__.startswith("posteriori."):
-            Record.types[cls.__name__] = cls
 
     def contents(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -26,7 +26,7 @@ _libraries = cache(ThreadpoolController)
 _blas_lock = cache(threading.Lock)
 
 
-class using:
+class thread_limit:
     """Bound the threads of everything inside the block, as ``n_jobs`` does in scikit-learn."""
 
     def __init__(self, n_jobs: int | None) -> None:
@@ -83,7 +83,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
             wait([future for future in running if not future.cancel()])
 
 
-def shares(count: int, smallest: int) -> list[slice]:
+def row_ranges(count: int, smallest: int) -> list[slice]:
     """Cut ``range(count)`` into one run for each thread, none much under ``smallest``."""
     parts = min(thread_count(), count // smallest) if count >= 2 * smallest else 1
     return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

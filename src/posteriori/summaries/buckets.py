@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from posteriori.data.table import LARGEST
+from posteriori.data.sources.table import LARGEST
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array

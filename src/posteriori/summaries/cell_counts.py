@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from posteriori.data.labels import Labelled
-from posteriori.data.table import TILE_CELLS
-from posteriori.encoding.cells import BLANK, FIRST, UNSEEN, Cells, Levels
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.table import TILE_CELLS
+from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Cells, Levels
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
 from posteriori.runtime.jit import kernel
@@ -30,7 +30,7 @@ class CellCounts(Summary):
         return {"cells": int(self.cells.offsets[-1])}
 
     @classmethod
-    def of(cls, rows: Labelled, cells: Cells) -> "CellCounts":
+    def of(cls, rows: LabelledBatch, cells: Cells) -> "CellCounts":
         """Count into cells that are fixed beforehand."""
         rows = rows.weighed_only()
         counts = np.zeros((len(rows.classes), cells.offsets[-1]))
@@ -47,7 +47,7 @@ class CellCounts(Summary):
         return cls(cells, counts)
 
     @classmethod
-    def of_categories(cls, rows: Labelled, columns: Names, *, gaps: bool = False) -> "CellCounts":
+    def of_categories(cls, rows: LabelledBatch, columns: Names, *, gaps: bool = False) -> "CellCounts":
         """Count the categories that the rows turn out to hold. ``gaps`` is as in ``occupied``."""
         levels: list[Sequence[Any]] = []
         blocks = []
@@ -73,7 +73,7 @@ class CellCounts(Summary):
         """Without the levels that have no weight. With ``gaps``, codes below one that has are allowed to stay."""
         cells: Any = self.cells
         kept, starts = self.occurs(), cells.offsets[:-1]
-        kept[starts + UNSEEN] = kept[starts + BLANK] = True
+        kept[starts + UNSEEN] = kept[starts + MISSING] = True
         if kept.all():
             return self
         counts = np.add.reduceat(kept, starts, dtype=np.int64) - FIRST
@@ -116,4 +116,4 @@ def count_codes(codes: Array, labels: Array, weights: Array, offsets: Array, cou
             own, weight = counts[labels[row]], weights[row]
             for column in range(np.uint64(left), np.uint64(min(left + 64, codes.shape[1]))):
                 code = codes[row, column]
-                own[np.uint64(offsets[column] + (int(code) if code >= 0 else BLANK - FIRST))] += weight
+                own[np.uint64(offsets[column] + (int(code) if code >= 0 else MISSING - FIRST))] += weight

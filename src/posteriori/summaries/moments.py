@@ -4,8 +4,8 @@ from typing import Annotated
 
 import numpy as np
 
-from posteriori.data.labels import Labelled
-from posteriori.data.sparse import Entries, SparseMatrix
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.sparse import Entries, SparseMatrix
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, where_known
 from posteriori.runtime.records import Array, Names
@@ -25,7 +25,7 @@ class Moments(Summary):
     squares: Annotated[Array, "classes columns"]
 
     @classmethod
-    def of(cls, rows: Labelled, columns: Names) -> "Moments":
+    def of(cls, rows: LabelledBatch, columns: Names) -> "Moments":
         table = rows.table
         groups = -(-len(columns) // WIDTH)
         sums = aligned_zeros(groups * len(rows.classes) * 4)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 from scipy import sparse
 
-from posteriori.data.labels import Labelled
-from posteriori.data.table import LARGEST
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.table import LARGEST
 from posteriori.encoding.cells import FIRST, Levels
 from posteriori.encoding.design import Design
 from posteriori.runtime import limits
@@ -54,7 +54,7 @@ class Scatter(Summary):
         return {"dimensions": len(self.design.owners)}
 
     @classmethod
-    def of(cls, rows: Labelled, design: Design, *, pooled: bool, higher: bool = False) -> "Scatter":
+    def of(cls, rows: LabelledBatch, design: Design, *, pooled: bool, higher: bool = False) -> "Scatter":
         width, classes = max(1, len(design.owners)), len(rows.classes)
         matrices = 1 if pooled else classes
         _check_size(design, matrices)
@@ -89,7 +89,7 @@ class Scatter(Summary):
             return cls(*common, products[0])
         return cls(*common, None, products, *(deviations.higher_products() if higher else ()))
 
-    def _with_incomplete(self, rows: Labelled, positions: Array, height: int) -> "Scatter":
+    def _with_incomplete(self, rows: LabelledBatch, positions: Array, height: int) -> "Scatter":
         classes, blank, pairwise = len(self.weight), np.zeros(self.blank.shape), None
         for top in range(0, len(positions), height):
             part = rows.take(positions[top : top + height])

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import numpy as np
 
-from posteriori.data.labels import Labelled
-from posteriori.data.table import TILE_CELLS
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.table import TILE_CELLS
 from posteriori.encoding.cells import Bins
 from posteriori.runtime.records import Array, Names, checked_end, offsets_of, union
 from posteriori.summaries import buckets
@@ -37,7 +37,7 @@ class Sketch(Summary):
         return {"columns": len(self.columns), "buckets": checked_end(self.offsets, len(self.columns))}
 
     @classmethod
-    def of(cls, rows: Labelled, columns: Names) -> "Sketch":
+    def of(cls, rows: LabelledBatch, columns: Names) -> "Sketch":
         table, classes, parts = rows.table, len(rows.classes), []
         cap, width = cap_for(classes), max(buckets.STRIP, TILE_CELLS // len(table))
         strip = np.empty((min(width, len(columns)), len(table)))

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from posteriori.data.columns import strings_of
-from posteriori.data.labels import Labelled
-from posteriori.data.sparse import ColumnEntries, Entries
+from posteriori.data.labels import LabelledBatch
+from posteriori.data.parsing.columns import strings_of
+from posteriori.data.sources.sparse import ColumnEntries, Entries
 from posteriori.encoding.counts import (
     AS_THEY_ARE,
     Counted,
@@ -33,7 +33,7 @@ class Totals(Summary):
     counter: Counter
     totals: Annotated[Array, "classes counted"]
     rows: Annotated[Array, "classes"]  # the weight of the rows that were counted
-    blanks: Annotated[Array | None, "classes counted"] = None  # of those, the ones blank in this column
+    missing: Annotated[Array | None, "classes counted"] = None  # of those, the ones blank in this column
 
     @property
     def columns(self) -> Names:
@@ -42,14 +42,16 @@ class Totals(Summary):
     @property
     def known(self) -> Array:
         """The weight of the rows that had a value, in a shape that broadcasts against ``totals``."""
-        return self.rows[:, None] if self.blanks is None else np.maximum(self.rows[:, None] - self.blanks, 0)
+        return (
+            self.rows[:, None] if self.missing is None else np.maximum(self.rows[:, None] - self.missing, 0)
+        )
 
     def sizes(self) -> Mapping[str, int]:
         return {"counted": len(self.counter)}
 
     @classmethod
-    def of(cls, rows: Labelled, counter: Counter) -> "Totals":
-        totals, blanks = np.zeros((len(rows.classes), len(counter))), None
+    def of(cls, rows: LabelledBatch, counter: Counter) -> "Totals":
+        totals, missing = np.zeros((len(rows.classes), len(counter))), None
         if stored := as_stored(counter, rows.table):
             pieces, rule = stored
             if all(add_counts(piece, rows.labels, rows.weights, totals, rule) for piece in pieces):
@@ -57,13 +59,13 @@ class Totals(Summary):
             totals[:] = 0
         for piece in counter.count(rows.table, rows.weights):
             add_counts(piece, rows.labels, rows.weights, totals)
-            if piece.blanks is not None:
-                blanks = np.zeros_like(totals) if blanks is None else blanks
-                add_counts(piece._replace(counts=piece.blanks), rows.labels, rows.weights, blanks)
-        return cls(counter, totals, rows.class_weight, blanks)
+            if piece.missing is not None:
+                missing = np.zeros_like(totals) if missing is None else missing
+                add_counts(piece._replace(counts=piece.missing), rows.labels, rows.weights, missing)
+        return cls(counter, totals, rows.class_weight, missing)
 
     @classmethod
-    def of_text(cls, rows: Labelled, words: Words) -> "Totals":
+    def of_text(cls, rows: LabelledBatch, words: Words) -> "Totals":
         """Count the phrases that the rows turn out to hold. ``words`` says how to cut the text."""
         rows, index = rows.weighed_only(), Index()
         totals = np.zeros((len(rows.classes), 0))
@@ -87,12 +89,12 @@ class Totals(Summary):
         if self.columns != other.columns:
             columns, places = union(self.columns, other.columns)
             left, right = self._over(columns, np.arange(len(self.columns))), other._over(columns, places)
-        blanks = [side.blanks for side in (left, right) if side.blanks is not None]
+        missing = [side.missing for side in (left, right) if side.missing is not None]
         return Totals(
             left.counter,
             left.totals + right.totals,
             left.rows + right.rows,
-            np.sum(blanks, 0) if blanks else None,
+            np.sum(missing, 0) if missing else None,
         )
 
     def _over(self, columns: Names, places: Array) -> "Totals":
@@ -100,7 +102,7 @@ class Totals(Summary):
         wider = self.placed("counted", places, len(columns), counter=replace(self.counter, columns=columns))
         known = np.zeros_like(wider.totals)
         known[:, places] = self.known
-        return replace(wider, blanks=self.rows[:, None] - known)
+        return replace(wider, missing=self.rows[:, None] - known)
 
 
 def add_counts(

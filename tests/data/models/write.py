@@ -9,7 +9,7 @@ from pathlib import Path
 
 from samples import mixed_table, saved_models
 
-from posteriori.storage.archive import VERSION
+from posteriori.export.model_file.manifest import VERSION
 
 folder = Path(__file__).parent / f"version-{VERSION}"
 folder.mkdir()

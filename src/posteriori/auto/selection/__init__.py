@@ -1,0 +1,1 @@
+"""Choosing among candidate terms on a sample, and weighing them against each other."""

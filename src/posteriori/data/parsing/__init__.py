@@ -1,0 +1,1 @@
+"""Deciding what a column holds, and converting its cells."""

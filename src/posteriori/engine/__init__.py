@@ -1,0 +1,1 @@
+"""Planning, fitting and scoring. Nothing here imports scikit-learn."""

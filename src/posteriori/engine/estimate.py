@@ -1,0 +1,61 @@
+"""From summaries to evidence: the step at which smoothing and priors come in."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+from posteriori.engine.priors import class_prior, class_shares
+from posteriori.engine.settings import Settings
+from posteriori.engine.statistics import Statistics
+from posteriori.evidence.shape import Evidence
+from posteriori.families.context import Classes
+from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.records import Array, Name, Record
+from posteriori.runtime.threads import thread_limit
+
+
+class Estimate(Record):
+    """What the families make of the summaries. A model file holds it, so loading changes no prediction."""
+
+    baseline: Annotated[Array, "classes"]  # the log prior, plus any intercepts
+    evidence: Sequence[Sequence[Evidence]]  # of each block
+    notes: Sequence[str]  # what the families noticed about the data
+    left_out: Mapping[Name, str]  # the columns that they found they could not use, and why
+
+    @classmethod
+    def of(cls, statistics: Statistics, settings: Settings) -> "Estimate":
+        classes = class_context(statistics, settings)
+        _check_classes(classes, settings)
+        with thread_limit(settings.n_jobs):
+            evidence = [block.family.evidence(summary, classes) for block, summary in statistics.by_block()]
+        baseline = np.zeros(len(classes))
+        if settings.uses_prior(statistics.blocks):
+            with np.errstate(divide="ignore"):
+                baseline += np.log(classes.prior)
+        for block in statistics.blocks:
+            baseline += block.family.intercept(classes)
+        return cls(baseline, evidence, list(dict.fromkeys(classes.notes)), classes.left_out)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        left_out = [f"Column {name!r} is left out as {reason}." for name, reason in self.left_out.items()]
+        return [*self.notes, *left_out]
+
+
+def class_context(statistics: Statistics, settings: Settings) -> Classes:
+    """What a family is told about the classes, with no notes yet."""
+    labels, weight = statistics.classes, statistics.class_weight
+    # A mapping may name classes that a later update will bring. A list of priors cannot.
+    prior = class_prior(settings.priors, labels, weight, complete=not isinstance(settings.priors, Mapping))
+    return Classes(labels, weight, class_shares(settings.priors, weight), prior)
+
+
+def _check_classes(classes: Classes, settings: Settings) -> None:
+    count = len(classes)
+    if (settings.min_probability or 0) * count >= 1:
+        raise ParameterError(f"min_probability must be under 1/{count} with {count} classes.")
+    if count == 1:
+        (label,) = classes.labels.tolist()
+        classes.notes.append(f"The data has only one class, {label!r}, so it is always predicted.")

@@ -1,0 +1,219 @@
+"""A fitted model as an immutable value. An update makes a new one, which is why a failed call changes nothing."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from posteriori.data.parsing import columns as cells
+from posteriori.data.sources.source import Request, Source
+from posteriori.data.sources.table import Table
+from posteriori.data.training import Dataset, TrainingData
+from posteriori.engine.estimate import Estimate, class_context
+from posteriori.engine.priors import class_prior
+from posteriori.engine.promotion import promote_to_text
+from posteriori.engine.schema import Plan, Schema
+from posteriori.engine.scorer import Scorer
+from posteriori.engine.settings import Settings
+from posteriori.engine.statistics import Statistics, summarise, used_columns
+from posteriori.engine.targets import with_declared_classes
+from posteriori.engine.threshold import most_accurate, sketch_scores
+from posteriori.families.context import Classes, Parameters
+from posteriori.runtime.records import Array, Name, Names, Record
+from posteriori.runtime.threads import thread_limit
+from posteriori.summaries.sketch import Sketch
+
+_FEW_ROWS = 16  # too few to be worth cutting into batches
+
+
+class FittedModel(Record):
+    """The columns, summaries and settings of a model. Inspection and export take this, not an estimator.
+
+    The evidence is estimated when it is first needed, so that a run of updates pays for that once.
+    """
+
+    name: str  # of the estimator, for headings and messages
+    schema: Schema
+    statistics: Statistics
+    settings: Settings
+    training_scores: Sketch | None = None  # the log odds of the training rows, to tune a threshold on
+    tuned_threshold: float | None = None
+
+    # Learning
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.schema, self.statistics.blocks)
+
+    def update(self, training: TrainingData, plan: Plan | None = None, classes: Any = None) -> "FittedModel":
+        """The model that has also learnt these rows.
+
+        ``plan`` may add families to this model's own, and ``classes`` may add classes that have no rows yet.
+        """
+        plan = plan or self.plan
+        with thread_limit(self.settings.n_jobs):
+            added = summarise(training, plan)
+            schema = plan.schema if added.rows else self.schema
+            schema, statistics = promote_to_text(schema, self.statistics.merge(added))
+        statistics = with_declared_classes(statistics, classes, added.rows, known=self.classes)
+        model = replace(self, schema=schema, statistics=statistics)
+        model.check_priors(complete=False)
+        return model.tuned_on(training)
+
+    def refit(self, training: TrainingData) -> "FittedModel":
+        """A model with the same plan, whose summaries come from these rows alone."""
+        return FittedModel(self.name, self.schema, Statistics.empty(), self.settings).update(
+            training, self.plan
+        )
+
+    def merge(self, other: "FittedModel") -> "FittedModel":
+        """The model of the rows of both, with this one's settings."""
+        schema = self.schema.merge(other.schema)
+        if list(self.statistics.blocks) != list(other.statistics.blocks):
+            self.statistics.check_compatible(other.statistics)
+        statistics = self.statistics.merge(other.statistics).without(schema.left_out)
+        model = replace(self, schema=schema, statistics=statistics)
+        model.check_priors(complete=False)
+        return model.with_training_scores(other.training_scores)
+
+    def check_priors(self, *, complete: bool) -> None:
+        """Raise if the given priors do not suit the classes. Unless ``complete``, more classes may yet come."""
+        if self.settings.priors is not None:
+            class_prior(self.settings.priors, self.classes, self.class_weight, complete=complete)
+
+    # The estimate
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return Estimate.of(self.statistics, self.settings)
+
+    def with_estimate(self, estimate: Estimate) -> "FittedModel":
+        """The same model, which takes this estimate in place of making its own."""
+        model = replace(self)
+        vars(model)["estimate"] = estimate
+        return model
+
+    def _with_same_estimate(self, **changes: Any) -> "FittedModel":
+        """For changes that the evidence does not depend on."""
+        model = replace(self, **changes)
+        return model.with_estimate(self.estimate) if "estimate" in vars(self) else model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy keeps the estimate, which may have come from a file and not from this release's formulas."""
+        kept = {"estimate": self.estimate} if "estimate" in vars(self) else {}
+        return self.contents() | kept
+
+    @property
+    def warnings_so_far(self) -> list[str]:
+        """Those of the estimate, if there is one yet."""
+        return self.estimate.warnings if "estimate" in vars(self) else []
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        evidence = [shape for of_block in self.estimate.evidence for shape in of_block]
+        cap, floor = self.settings.max_evidence, self.settings.min_probability
+        return Scorer(self.classes, self.estimate.baseline, evidence, cap, floor)
+
+    @property
+    def left_out(self) -> dict[Name, str]:
+        """Why each column that gives no evidence is left out."""
+        reasons: dict[Name, str] = {}
+        for block in self.statistics.blocks:
+            reasons |= block.family.unused(block.columns)
+        return {**reasons, **self.schema.left_out, **self.estimate.left_out}
+
+    def parameters(self) -> Iterator[Parameters]:
+        """The fitted parameters of each column, for people to read."""
+        for block, summary in self.statistics.by_block():
+            yield from block.family.tables(summary, self.class_context())
+
+    # The classes
+
+    @property
+    def classes(self) -> Array:
+        """The labels, sorted."""
+        return self.statistics.classes
+
+    @property
+    def class_weight(self) -> Array:
+        return self.statistics.class_weight
+
+    @property
+    def prior(self) -> Array:
+        return self.class_context().prior
+
+    def class_context(self) -> Classes:
+        return class_context(self.statistics, self.settings)
+
+    @cached_property
+    def class_positions(self) -> dict[Any, int]:
+        return {label: position for position, label in enumerate(self.classes.tolist())}
+
+    # The threshold
+
+    @property
+    def threshold(self) -> float | None:
+        """The probability from which the second of two classes is predicted. None means the likeliest class."""
+        if len(self.classes) != 2 or self.settings.threshold is None:
+            return None
+        return self.tuned_threshold if self.settings.tunes_threshold else float(self.settings.threshold)
+
+    def with_scoring_options(self, threshold: float | str | None, n_jobs: int | None) -> "FittedModel":
+        return self._with_same_estimate(settings=self.settings._replace(threshold=threshold, n_jobs=n_jobs))
+
+    def tuned_on(self, training: TrainingData) -> "FittedModel":
+        """With the threshold tuned on these rows too, if it is to be tuned. That takes another pass."""
+        if len(self.classes) != 2 or not self.settings.tunes_threshold:
+            return self
+        with thread_limit(self.settings.n_jobs):
+            scores = training.map_reduce(
+                partial(sketch_scores, scorer=self.scorer), Sketch.merge, self.request
+            )
+        return self.with_training_scores(scores)
+
+    def with_training_scores(self, more: Sketch | None = None) -> "FittedModel":
+        """With the threshold tuned on its own training scores and ``more``."""
+        sketches = [sketch for sketch in (self.training_scores, more) if sketch is not None]
+        if not sketches:
+            return self
+        scores = reduce(Sketch.merge, sketches)
+        return self._with_same_estimate(training_scores=scores, tuned_threshold=most_accurate(scores))
+
+    # New rows
+
+    @cached_property
+    def columns(self) -> Names:
+        """The columns that new data must have."""
+        return used_columns(self.statistics.blocks)
+
+    @cached_property
+    def request(self) -> Request:
+        return Request(self.columns, self.schema.kinds, len(self.classes))
+
+    def open(self, data: Any) -> Source:
+        """Anything that holds rows, as a source with this model's names for the columns."""
+        rows = data.source if isinstance(data, Dataset) else data
+        return self.schema.open(rows, self.columns, self.name)
+
+    def open_labelled(self, data: Any, target: Any = None, weight: Any = None) -> TrainingData:
+        """As ``open``, with labels. The target and weight columns default to those of training."""
+        training = TrainingData.of(
+            data, target, weight, default_columns=(self.schema.target, self.schema.weight)
+        )
+        source = self.schema.conform(training.source, self.columns, self.name, training.features)
+        return replace(training, source=source, label_kind=cells.kind_of(self.classes))
+
+    def score(self, data: Any) -> Any:
+        """The probability of each class for each row, of shape (rows, classes). It is lazy for Dask."""
+        return self.collect(self.open(data), self.scorer.proba, len(self.classes))
+
+    def collect(
+        self, source: Source, compute: Callable[[Table], Array], *shape: int, dtype: Any = float
+    ) -> Any:
+        """Run ``compute`` on every batch. ``shape`` and ``dtype`` are those of its result for one row."""
+        if isinstance(source, Table) and 0 < source.row_count <= _FEW_ROWS:
+            return compute(source)
+        with thread_limit(self.settings.n_jobs):
+            return source.collect(compute, self.request, np.empty((0, *shape), dtype))

@@ -1,0 +1,25 @@
+"""The names of this package that ``posteriori`` exports."""
+
+from posteriori.estimators.auto import AutoBayes
+from posteriori.estimators.discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from posteriori.estimators.drop_in import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
+from posteriori.estimators.loading import load
+from posteriori.estimators.naive import NaiveBayes
+from posteriori.estimators.results import Evaluation, Explanation, cross_validate, evaluate
+
+__all__ = [
+    "AutoBayes",
+    "BernoulliNB",
+    "CategoricalNB",
+    "ComplementNB",
+    "Evaluation",
+    "Explanation",
+    "GaussianNB",
+    "LinearDiscriminantAnalysis",
+    "MultinomialNB",
+    "NaiveBayes",
+    "QuadraticDiscriminantAnalysis",
+    "cross_validate",
+    "evaluate",
+    "load",
+]

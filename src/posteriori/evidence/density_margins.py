@@ -1,0 +1,125 @@
+"""Evidence from how far each class's density of a whole row falls short of the best class's."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+
+from posteriori.data.sources.table import Table
+from posteriori.encoding.coordinates import Coordinates
+from posteriori.evidence.densities import Normals, Prototypes
+from posteriori.evidence.shape import Evidence, strength
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.records import Array, Names
+from posteriori.runtime.threads import serial_blas
+
+KNEE = 4.0  # the gap, in nats, past which the eased term gives way
+_TILE_CELLS = 2**17
+
+
+def gap_terms(scores: Array) -> Array:
+    """From log densities (classes, points): minus the gap to the best, as it is and eased."""
+    gap = scores.max(axis=0) - scores
+    return np.stack([-gap, -KNEE * np.log1p(gap / KNEE)])
+
+
+def weighted_gaps(scores: Array, weights: Array) -> Array:
+    """One density's evidence, of shape (points, classes)."""
+    return np.einsum("tc,tcr->rc", weights, gap_terms(scores))
+
+
+def trust_in(known: Array) -> Array:
+    """The factor on each row's terms, given which columns it has. A filled-in value is no observation."""
+    return np.ones(len(known)) if known.all() else known.mean(axis=1)
+
+
+class DensityMargins(Evidence):
+    """Each density adds its two ``gap_terms``, each times a weight for the class."""
+
+    coordinates: Coordinates
+    densities: Sequence[Normals | Prototypes]
+    views: Sequence[int]  # the view of the points that each density is of
+    weights: Annotated[Array, "densities 2 classes"]
+
+    @property
+    def columns(self) -> Names:
+        return self.coordinates.columns
+
+    def sizes(self) -> Mapping[str, int]:
+        if any(own.mean.shape[-1] != len(self.coordinates.owners) for own in self.densities):
+            raise ValueError("the densities do not match the coordinates")
+        return {"densities": len(self.densities)}
+
+    def _points(self, table: Table, cells_per_row: int) -> Iterator[tuple[slice, Array, Array]]:
+        """Columns are read in long runs, which is cheaper, and scored in short ones, which stay in the cache."""
+        run = max(2048, 4 * _TILE_CELLS // len(self.coordinates.owners))
+        height = max(32, _TILE_CELLS // cells_per_row)
+        with serial_blas() if len(table) > 16 else nullcontext():
+            for start in range(0, len(table), run):
+                points, known = self.coordinates.points(table.slice(start, start + run))
+                for top in range(0, len(known), height):
+                    own = slice(top, min(top + height, len(known)))
+                    yield slice(start + top, start + own.stop), points[:, own], known[own]
+
+    def add_to(self, table: Table, scores: Array) -> None:
+        for rows, points, known in self._points(table, len(self.coordinates.owners) + 4 * scores.shape[1]):
+            scores[rows] += trust_in(known)[:, None] * sum(
+                weighted_gaps(density.scores(points[view]), weights)
+                for density, view, weights in zip(self.densities, self.views, self.weights, strict=True)
+            )
+
+    def split(self, table: Table) -> Array:
+        owners, classes = self.coordinates.owners, self.weights.shape[2]
+        terms = np.zeros((len(table), len(self.columns), classes))
+        for rows, points, known in self._points(table, len(owners) * classes):
+            for density, view, weights in zip(self.densities, self.views, self.weights, strict=True):
+                _add_gap_parts(density.parts(points[view]), weights, owners, terms[rows])
+            if len(at := np.flatnonzero(~known.all(axis=1))):
+                terms[rows][at] = self._handed_over(terms[rows][at], known[at])
+        return terms
+
+    def _handed_over(self, terms: Array, known: Array) -> Array:
+        """What a filled-in blank says belongs to the known columns that it was filled in from."""
+        claims = 1 / (known @ self._ties.T).clip(1e-300) * ~known
+        received = self._ties.T @ (terms * claims[:, :, None])
+        return np.where(known[:, :, None], terms + received, 0) * trust_in(known)[:, None, None]
+
+    @cached_property
+    def _ties(self) -> Array:
+        """How much each column's regressions lean on each other column."""
+        membership = np.eye(len(self.columns))[self.coordinates.owners]
+        return membership.T @ (self.coordinates.regressions**2).sum(axis=0) @ membership + 1e-6
+
+    def importance(self, shares: Array) -> Array:
+        labels = np.searchsorted(np.cumsum(shares[:-1]), (np.arange(256) + 0.5) / 256)
+        each = np.zeros(len(self.columns))
+        for density, weights in zip(self.densities, self.weights, strict=True):
+            terms = np.zeros((len(labels), len(self.columns), len(shares)))
+            points = density.draw(labels, np.random.default_rng(0))
+            _add_gap_parts(density.parts(points), weights, self.coordinates.owners, terms)
+            each += strength(terms).mean(axis=0)
+        return each
+
+    def check(self, table: Table) -> None:
+        """Taking the coordinates has already checked the values."""
+
+
+@kernel
+def _add_gap_parts(parts: Array, weights: Array, owners: Array, terms: Array) -> None:
+    """Each dimension takes a class's evidence in proportion to its part of that class's gap."""
+    scores = np.empty(parts.shape[1])
+    for row in range(len(parts)):
+        best = 0
+        for label in range(len(scores)):
+            score = 0.0
+            for j in range(len(owners)):
+                score += parts[row, label, j]
+            scores[label] = score
+            best = label if score > scores[best] else best
+        for label in range(len(scores)):
+            gap = (scores[best] - scores[label]) / KNEE + 1e-300
+            rate = weights[0, label] + weights[1, label] * np.log1p(gap) / gap
+            for j in range(len(owners) if label != best else 0):
+                terms[row, np.uint64(owners[j]), label] += rate * (parts[row, label, j] - parts[row, best, j])

@@ -1,0 +1,249 @@
+"""Evidence that is a quadratic form in many columns: the log of a multivariate normal density."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack, solve_triangular
+
+from posteriori.data.sources.table import LARGEST, Table
+from posteriori.encoding.design import Design
+from posteriori.evidence import marginal, normal
+from posteriori.evidence.shape import Evidence, strength
+from posteriori.runtime.records import Array, Names
+from posteriori.runtime.threads import serial_blas
+
+_TILE_CELLS = 2**16
+_LOG_TAU = np.log(2 * np.pi)
+
+
+class QuadraticForm(Evidence):
+    """Normal densities over the ``used`` dimensions of a design. Blanks are marginalised out.
+
+    With one covariance for all classes, the quadratic part is common to them and the evidence is linear.
+    """
+
+    design: Design
+    used: Annotated[Array, "used"]
+    centre: Annotated[Array, "used"]
+    offset: Annotated[Array, "classes used"]  # each class's mean less the centre
+    cholesky: Annotated[Array, "matrices used used"]  # of each covariance, or of the one they share
+
+    @property
+    def columns(self) -> Names:
+        return self.design.columns
+
+    @property
+    def shared(self) -> bool:
+        return len(self.cholesky) == 1
+
+    def sizes(self) -> Mapping[str, int]:
+        if len(self.cholesky) not in (1, len(self.offset)):
+            raise ValueError("the covariances do not match the classes")
+        return {}
+
+    @cached_property
+    def whitening(self) -> Array:
+        """Matrices ``W`` for which ``(x - mean) @ W`` has unit covariance."""
+        if not len(self.used):
+            return self.cholesky
+        return np.array([lapack.dtrtri(factor.T)[0] for factor in self.cholesky])
+
+    @cached_property
+    def precision(self) -> Array:
+        with serial_blas():
+            return self.whitening @ self.whitening.swapaxes(1, 2)
+
+    @cached_property
+    def _precision_by_class(self) -> Array:
+        return self.precision.reshape(len(self.precision), -1).T.copy()
+
+    @cached_property
+    def log_norm(self) -> Array:
+        return -np.log(np.einsum("cjj->cj", self.cholesky)).sum(axis=1) - len(self.used) * _LOG_TAU / 2
+
+    @cached_property
+    def line(self) -> tuple[Array, Array]:
+        """With a shared covariance, the slope (used, classes) and the intercept in ``x - centre``."""
+        slope = np.ascontiguousarray(self.solve(self.offset.T))
+        return slope, -(slope * self.offset.T).sum(axis=0) / 2
+
+    def solve(self, vectors: Array) -> Array:
+        """The shared covariance's inverse times these."""
+        return cho_solve((self.cholesky[0].T, False), vectors, check_finite=False)
+
+    def widened(self, values: Array) -> Array:
+        """With a row of zeros for each dimension that is not used."""
+        wide = np.zeros((len(self.design.owners), *values.shape[1:]))
+        wide[self.used] = values
+        return wide
+
+    @cached_property
+    def _wide_line(self) -> tuple[Array, Array, Array]:
+        return self.widened(self.centre), self.widened(self.line[0]), self.line[1][None]
+
+    @cached_property
+    def _panels(self) -> tuple[Array, Array]:
+        return normal.in_panels(self.whitening), np.einsum("cj,cjk->ck", self.offset, self.whitening)
+
+    def _tiles(self, table: Table, cells: int = _TILE_CELLS) -> Iterator[tuple[slice, Array]]:
+        return self.design.rows(table, max(256, cells // max(1, len(self.design.owners))))
+
+    def _centred(self, table: Table, values: Array) -> Array:
+        """The used dimensions of some of the table's rows, less the centre."""
+        if (np.abs(values) > np.float64(LARGEST)).any():
+            self.check(table)
+        return values.take(self.used, axis=1) - self.centre
+
+    def _threads(self, table: Table) -> AbstractContextManager[None]:
+        return serial_blas() if len(table) > 16 else nullcontext()
+
+    def add_to(self, table: Table, scores: Array) -> None:
+        height = max(16, 8 * _TILE_CELLS // max(1, self.offset.size))
+        for rows, values in self._tiles(table, 64 * _TILE_CELLS if self.shared else _TILE_CELLS):
+            skipped = self._add_complete(table, values, scores[rows])
+            for top in range(0, len(skipped), height):
+                part = skipped[top : top + height]
+                scores[rows][part] += self._marginal_scores(self._centred(table, values[part]))
+
+    def _add_complete(self, table: Table, values: Array, scores: Array) -> Array:
+        """Returns the positions of the rows that it skips, for a blank or an infinity."""
+        skipped = np.zeros(len(values), bool)
+        if self.shared:
+            if not normal.add_lines(values, *self._wide_line, scores, skipped):
+                self.check(table)
+            return skipped.nonzero()[0]
+        if len(self.used) < values.shape[1]:
+            skipped |= np.isinf(values).any(axis=1)
+            values = values.take(self.used, axis=1)
+        centred = np.empty(values.shape)
+        normal.subtract(values, self.centre[None], centred, skipped)
+        normal.add_densities(centred, *self._panels, self.log_norm, skipped, scores)
+        return skipped.nonzero()[0]
+
+    def _marginal_scores(self, centred: Array) -> Array:
+        if not self.shared:
+            return self.log_norm + marginal.densities(centred, self._precision_by_class, self.offset.T.copy())
+        slopes, known = self._slopes(centred)
+        return np.einsum("rcj,rj->rc", slopes, known) - np.einsum("rcj,cj->rc", slopes, self.offset) / 2
+
+    def add_common(self, table: Table, scores: Array) -> None:
+        for rows, values in self._tiles(table) if self.shared else ():
+            squares, log_norm = self._marginal(self._centred(table, values), 0)
+            scores[rows] += (log_norm - squares.sum(axis=1) / 2)[:, None]
+
+    def split(self, table: Table) -> Array:
+        parts = np.empty((len(table), len(self.design.owners), len(self.offset)))
+        with self._threads(table):
+            for rows, values in self._tiles(table):
+                if len(skipped := self._split_complete(values, parts[rows])):
+                    own = self._by_dimension(self._centred(table, values[skipped]))
+                    parts[rows][skipped] = self.widened(own.swapaxes(0, 1)).swapaxes(0, 1)
+        if not self.design.levels.columns:
+            return parts
+        terms = np.zeros((len(table), len(self.columns), len(self.offset)))
+        owners, starts = np.unique(self.design.owners, return_index=True)
+        terms[:, owners] = np.add.reduceat(parts, starts, axis=1)
+        return terms
+
+    def _split_complete(self, values: Array, parts: Array) -> Array:
+        """A quicker ``_by_dimension``. Returns the positions of the rows that it skips."""
+        centred, skipped = np.empty(values.shape), np.zeros(len(values), bool)
+        normal.subtract(values, self.widened(self.centre)[None], centred, skipped)
+        factors, bend = self._factors
+        flat = parts.reshape(len(values), -1)
+        if bend is not None:
+            with np.errstate(invalid="ignore"):
+                np.matmul(centred, bend, out=flat)
+        dimensions = np.arange(values.shape[1], dtype=np.uint32).repeat(parts.shape[2])
+        normal.multiply_out(centred, dimensions, factors, bend is not None, flat)
+        return skipped.nonzero()[0]
+
+    @cached_property
+    def _factors(self) -> tuple[Array, Array | None]:
+        """Each dimension's part in each class is ``height + (x - root) * (slope + x @ bend)``."""
+        if self.shared:
+            root, slope, height, bend = self.offset.T / 2, self.line[0], np.zeros(self.line[0].shape), None
+        else:
+            root, slope = self.offset.T, np.einsum("cj,cjk->kc", self.offset, self.precision) / 2
+            at_mean = np.zeros((1, len(self.used)))
+            height = np.concatenate(
+                [self._log_density_parts(at_mean, at) for at in range(len(self.offset))]
+            ).T
+            bend = self.widened(self.widened(-self.precision.T / 2).swapaxes(0, 1))
+            bend = bend.reshape(len(bend), len(bend) * len(self.offset))
+        return np.array([self.widened(own).ravel() for own in (root, slope, height)]), bend
+
+    def _by_dimension(self, centred: Array) -> Array:
+        """Each dimension's part of the evidence, of shape (rows, used, classes). That of a blank is 0."""
+        if self.shared:
+            slopes, known = self._slopes(centred)
+            return slopes.swapaxes(1, 2) * (known[:, :, None] - self.offset.T / 2)
+        parts = [self._log_density_parts(centred - offset, label) for label, offset in enumerate(self.offset)]
+        return np.stack(parts, axis=2)
+
+    def _slopes(self, centred: Array) -> tuple[Array, Array]:
+        """Each row's slopes (rows, classes, used) given which dimensions it has, and the rows with 0 for blanks."""
+        blank, slopes = np.isnan(centred), self.line[0].T[None]
+        if not blank.any():
+            return slopes, centred
+        slopes = np.repeat(slopes, len(centred), axis=0)
+        marginal.restrict(self.precision[0], blank, slopes)
+        return slopes, np.where(blank, 0, centred)
+
+    def _marginal(self, deviations: Array, matrix: int) -> tuple[Array, Array]:
+        """Over each row's known dimensions: their parts of the squared distance, and the log normaliser."""
+        blank = np.isnan(deviations)
+        deviations = np.where(blank, 0, deviations)
+        pull = deviations @ self.precision[matrix]
+        lost = marginal.restrict(self.precision[matrix], blank, pull[:, None]) if blank.any() else 0
+        return deviations * pull, self.log_norm[matrix] + blank.sum(axis=1) * _LOG_TAU / 2 - lost
+
+    def _log_density_parts(self, deviations: Array, matrix: int) -> Array:
+        """The log density, split so that each dimension has its own variance's part and an equal share of the rest."""
+        known, (squares, log_norm) = ~np.isnan(deviations), self._marginal(deviations, matrix)
+        alone = known * (-np.log((self.cholesky[matrix] ** 2).sum(axis=1)) / 2)
+        rest = (log_norm - alone.sum(axis=1)) / known.sum(axis=1).clip(1)
+        return alone + known * rest[:, None] - squares / 2
+
+    def axes(self, prior: Array, tolerance: float = 1e-4) -> tuple[Array, Array]:
+        """With a shared covariance: Fisher's axes (used, axes), and the variance between classes along each."""
+        factor, apart = self.cholesky[0], self.offset - prior @ self.offset
+        white = solve_triangular(factor, apart.T * np.sqrt(prior), lower=True, check_finite=False)
+        directions, spreads, _ = np.linalg.svd(white, full_matrices=False)
+        count = min(len(prior) - 1, np.count_nonzero(spreads > tolerance * spreads.max(initial=0)))
+        axes = solve_triangular(factor, directions[:, :count], lower=True, trans="T", check_finite=False)
+        # An axis has no sign of its own, so the last class is put on the positive side.
+        return axes * np.where(apart[-1] @ axes < 0, -1, 1), spreads[:count] ** 2
+
+    def project(self, table: Table, matrix: Array) -> Array:
+        """``(x - centre) @ matrix``, where a blank takes its expected value given the rest of its row."""
+        projected = np.zeros((len(table), matrix.shape[1]))
+        line = self.widened(self.centre), self.widened(matrix), np.zeros((1, matrix.shape[1]))
+        for rows, values in self._tiles(table):
+            normal.add_lines(values, *line, projected[rows], skipped := np.zeros(len(values), bool))
+            if skipped.any():
+                with self._threads(table):
+                    projected[rows][skipped] = self._filled(self._centred(table, values[skipped])) @ matrix
+        return projected
+
+    def _filled(self, centred: Array) -> Array:
+        blank = np.isnan(centred)
+        pull = np.where(blank, 0, centred) @ self.precision[0]
+        marginal.restrict(self.precision[0], blank, pull[:, None])
+        return pull @ self.cholesky[0] @ self.cholesky[0].T
+
+    def importance(self, shares: Array) -> Array:
+        random = np.random.default_rng(0)
+        labels = np.searchsorted(np.cumsum(shares[:-1]), (np.arange(512) + 0.5) / 512)
+        draws = random.standard_normal((len(labels), len(self.used)))
+        for label in np.unique(labels):
+            draws[labels == label] = draws[labels == label] @ self.cholesky[0 if self.shared else label].T
+        each = strength(self._by_dimension(draws + self.offset[labels])).mean(axis=0)
+        return np.bincount(self.design.owners[self.used], each, len(self.columns))
+
+    def check(self, table: Table) -> None:
+        if self.design.numbers:
+            table.check_numbers(self.design.numbers)

@@ -1,0 +1,1 @@
+"""Ways out of Python: a model as a file or as SQL."""

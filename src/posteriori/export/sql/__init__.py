@@ -1,0 +1,5 @@
+"""A fitted model as one SQL query. ``docs/sql.md`` describes it."""
+
+from posteriori.export.sql.predictions import select_predictions
+
+__all__ = ["select_predictions"]

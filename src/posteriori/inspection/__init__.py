@@ -1,0 +1,1 @@
+"""Looking into a fitted model: explanations, evaluations, plots and the report."""

@@ -1,7 +1,0 @@
-"""Figures of models, explanations and evaluations. They use neither pyplot nor its global settings."""
-
-from posteriori.plots.model import plot_model
-from posteriori.plots.quality import plot_evaluation
-from posteriori.plots.waterfall import plot_waterfall
-
-__all__ = ["plot_evaluation", "plot_model", "plot_waterfall"]

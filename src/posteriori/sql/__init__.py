@@ -1,5 +1,0 @@
-"""A fitted model as one SQL query. ``docs/sql.md`` describes it."""
-
-from posteriori.sql.predictions import select_predictions
-
-__all__ = ["select_predictions"]
