@@ -13,7 +13,9 @@ from posteriori import __version__
 from posteriori.cli import demo, inspecting, learning, scoring
 from posteriori.cli.command import Command
 from posteriori.cli.console import say
+from posteriori.cli.flags import as_flag
 from posteriori.runtime.errors import PosterioriError
+from posteriori.runtime.mentions import spelled_by
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -48,7 +50,7 @@ def _root(
 def run(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), spelled_by(as_flag):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             app(arguments, prog_name="posteriori")
     except PosterioriError as error:

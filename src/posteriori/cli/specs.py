@@ -9,7 +9,7 @@ from typing import Any
 import posteriori as po
 from posteriori.runtime.errors import ParameterError, listing
 
-_ESTIMATORS = {
+ESTIMATORS = {
     "auto": "AutoBayes",
     "naive": "NaiveBayes",
     "lda": "LinearDiscriminantAnalysis",
@@ -23,7 +23,7 @@ def model(text: str, options: Mapping[str, Any]) -> Any:
     if name == "orange":
         maker = partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0))
         return _call(maker, text, arguments, {**own, **options})
-    maker = _lookup(name, _ESTIMATORS | _families(), "model")
+    maker = _lookup(name, ESTIMATORS | _families(), "model")
     if issubclass(maker, po.Family):
         role = "categorical" if maker in (po.MEstimate, po.Text) else "numeric"
         return po.NaiveBayes(**{role: _family(text)}, **options)
@@ -66,6 +66,14 @@ def _families() -> dict[str, str]:
 def _family(text: str) -> Any:
     name, arguments, own = _parse(text)
     return _call(_lookup(name, _families(), "family"), text, arguments, own)
+
+
+def family_text(family: object) -> str:
+    """A family as it is typed on the command line, such as ``text(ngrams=2)``."""
+    names = {class_name: name for name, class_name in _families().items()}
+    class_name = type(family).__name__
+    settings = repr(family).removeprefix(class_name)
+    return names.get(class_name, class_name) + ("" if settings == "()" else settings)
 
 
 def _priors(text: str | None) -> Any:

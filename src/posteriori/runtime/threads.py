@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
@@ -55,7 +55,14 @@ def thread_count() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_core_count(), "posteriori", initializer=lambda: _n_jobs.set(1))
+    return ThreadPoolExecutor(_core_count(), "posteriori")
+
+
+def _submit(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+    """Run a function on one thread of the pool, with the caller's listeners and wording of messages."""
+    context = copy_context()
+    context.run(_n_jobs.set, 1)  # it must not wait for the pool that it runs on
+    return _pool().submit(context.run, function, item)
 
 
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -74,7 +81,7 @@ def parallel_map(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     with serial_blas():  # or its threads would spin beside ours
         try:
             for item in items:
-                running.append(_pool().submit(function, item))
+                running.append(_submit(function, item))
                 if len(running) == window:
                     yield running.popleft().result()
             while running:

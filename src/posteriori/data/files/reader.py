@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
 from functools import cached_property
 from typing import NamedTuple
 
@@ -104,8 +105,9 @@ class Files:
 
 def _one_ahead(chunks: Generator[Chunk, None, None]) -> Iterator[Chunk]:
     """Read the next chunk while the caller works on this one."""
+    context = copy_context()
     with closing(chunks), ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(lambda: next(chunks, None))
+        coming = reader.submit(context.run, lambda: next(chunks, None))
         while (chunk := coming.result()) is not None:
-            coming = reader.submit(lambda: next(chunks, None))
+            coming = reader.submit(context.run, lambda: next(chunks, None))
             yield chunk
