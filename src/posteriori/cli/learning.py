@@ -140,7 +140,7 @@ def update(
     estimator = po.load(model)
     if refit and not (output and hasattr(estimator, "refit")):
         raise ParameterError("--refit takes a model made with --model auto, and needs -o for the new one.")
-    learn = estimator.refit if refit else estimator.partial_fit
+    learn = estimator.refit if refit and isinstance(estimator, po.AutoBayes) else estimator.partial_fit
     with on_cluster(data, scheduler) as source, progress("Updating"):
         estimator = learn(source, target, sample_weight=weight)
     _save(estimator, output or model, json)

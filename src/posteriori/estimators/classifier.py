@@ -1,15 +1,15 @@
 """scikit-learn's protocol around a ``FittedModel``: fitting, updating, merging and predicting."""
 
-from collections.abc import Callable
+import threading
 from copy import copy
 from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
+from posteriori.data.sources.source import Source
 from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
@@ -20,6 +20,7 @@ from posteriori.engine.priors import class_prior
 from posteriori.engine.recipe import Recipe
 from posteriori.engine.scorer import Scorer
 from posteriori.engine.settings import Settings
+from posteriori.estimators.typed_bases import BaseEstimator, ClassifierMixin
 from posteriori.runtime.errors import ParameterError, warn
 from posteriori.runtime.records import Array
 
@@ -35,10 +36,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
     max_evidence: float | None = None
     min_probability: float | None = None
     n_jobs: int | None = None
+    keep_data: bool = False
 
     _model: FittedModel | None = None
     _online: OnlineLearner | None = None  # if there is one, it holds rows that the model lacks
     _warnings_given: set[str]
+    _kept: tuple[Any, Any, Any] | None = None  # the arguments of fit, with keep_data
 
     # From parameters to a recipe
 
@@ -69,16 +72,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._model
 
     @property
+    def _update_lock(self) -> threading.RLock:
+        """Updates take turns, so that none is lost. Predictions do not wait for them."""
+        # It is made on first use, since scikit-learn forbids constructors to do more than store parameters.
+        return vars(self).get("_lock") or vars(self).setdefault("_lock", threading.RLock())
+
+    @property
     def _current_model(self) -> FittedModel:
         """The model of all the rows so far. It may not be estimated yet."""
         online = self._online
         model = self._last_batch_model if online is None else online.settled()
-        if (model.settings.threshold, model.settings.n_jobs) == (self.threshold, self.n_jobs):
+        if self._scores_as_asked(model):
             return model
-        # These two parameters take effect without another fit.
-        model = model.with_scoring_options(self.threshold, self.n_jobs)
-        self._model, self._online = model, None
+        with self._update_lock:
+            model = self._last_batch_model if self._online is None else self._online.settled()
+            model = model.with_scoring_options(self.threshold, self.n_jobs)
+            self._adopt(model, self._warnings_given)
         return model
+
+    def _scores_as_asked(self, model: FittedModel) -> bool:
+        """Whether the model is up to date with the parameters that take effect without another fit."""
+        return model.settings.threshold == self.threshold and model.settings.n_jobs == self.n_jobs
 
     @property
     def fitted_model_(self) -> FittedModel:
@@ -105,7 +119,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
+        state.pop("_kept", None)  # rows stay out of pickles
         # A copy must not share what changes in place.
+        state.pop("_lock", None)
         if state.pop("_online", None) is not None:
             state["_model"] = self._current_model
         if "_warnings_given" in state:
@@ -127,29 +143,70 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : frame, Arrow stream, array, lists, sparse matrix, path(s), Dask collection or Dataset
-        y : labels, a column name or a formula, optional
-            It may be left out when ``X`` names its own target.
-        sample_weight : weights or a column name, optional
-            Frequencies: a weight of 2 counts the row twice.
+        X : table-like
+            A pandas, polars or Arrow table or stream, an array, a sparse matrix, a dict of columns, a list of
+            rows or of texts, one or more paths, a Dask collection, or a ``Dataset``.
+        y : array-like of shape (n_rows,) or str, optional
+            The labels, the name of their column, or a formula such as ``"default ~ . - id"``. It may be left
+            out when ``X`` names its own target.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            Frequencies, or the name of their column. A weight of 2 counts the row twice.
+
+        Returns
+        -------
+        self
+            The fitted estimator. If the call fails, it is left as it was.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> po.NaiveBayes().fit(pets, "kind").classes_.tolist()
+        ['cat', 'dog']
         """
         training = TrainingData.of(X, y, sample_weight)
-        return self._adopt_whole_fit(self._recipe().fit(training))
+        with self._update_lock:
+            self._adopt_whole_fit(self._recipe().fit(training))
+            self._kept = (X, y, sample_weight) if self.keep_data else None
+        return self
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from more rows. New classes, categories and words may appear at any time.
 
-        ``X``, ``y`` and ``sample_weight`` are as in ``fit``; a target or weight column that was named before
-        need not be named again. ``classes`` adds classes that have no rows yet.
+        Several threads may call it at once. A prediction made meanwhile sees the old model or the new one.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes, or a dict of one row.
+        y : array-like of shape (n_rows,) or str, optional
+            As in ``fit``. A target column that was named before need not be named again.
+        classes : array-like, optional
+            Classes to add although they have no rows yet.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            As in ``fit``. A weight column that was named before need not be named again.
+
+        Returns
+        -------
+        self
+            The updated estimator. If the call fails, it is left as it was.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> model = po.NaiveBayes().fit({"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}, "kind")
+        >>> model.partial_fit({"kg": [400, 500], "kind": ["cow", "cow"]}).predict({"kg": 420}).tolist()
+        ['cow']
         """
-        if self._model is None:
-            training = TrainingData.of(X, y, sample_weight)
-            return self._adopt(self._recipe().begin(training, classes), set())
-        if self._learn_online(X, y, classes, sample_weight):
-            return self
-        model = self._current_model
-        training = model.open_labelled(X, y, sample_weight)
-        return self._adopt(self._recipe().update(model, training, classes), self._warnings_given)
+        with self._update_lock:
+            if self._model is None:
+                training = TrainingData.of(X, y, sample_weight)
+                return self._adopt(self._recipe().begin(training, classes), set())
+            if self._learn_online(X, y, classes, sample_weight):
+                return self
+            model = self._current_model
+            training = model.open_labelled(X, y, sample_weight)
+            return self._adopt(self._recipe().update(model, training, classes), self._warnings_given)
 
     def _learn_online(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> bool:
         """Take a few plain rows in place, or change nothing and return False."""
@@ -171,7 +228,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return online.learn(rows, *few, settings)
 
     def merge(self, other: Self) -> Self:
-        """A new model, equal to one fitted on the rows of both. It takes its settings from this one."""
+        """Join two models that learnt from different rows.
+
+        Parameters
+        ----------
+        other : estimator
+            A fitted model of the same class, with the same columns and families.
+
+        Returns
+        -------
+        estimator
+            A new model, equal to one fitted on the rows of both. It takes its settings from this one.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> north = po.GaussianNB().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> south = po.GaussianNB().fit([[0], [3], [7], [8]], ["a", "a", "b", "b"])
+        >>> north.merge(south).class_count_.tolist()
+        [4.0, 4.0]
+        """
         if type(other) is not type(self):
             raise ParameterError(f"A {type(self).__name__} cannot be merged with a {type(other).__name__}.")
         merged = self._recipe().merge(self._current_model, other._current_model)
@@ -179,30 +255,96 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     # Predicting
 
-    def _score(
-        self, X: Any, method: Callable[[Scorer, Table], Array], *shape: int, dtype: Any = float
-    ) -> Any:
-        source, online = self._last_batch_model.open(X), self._online
-        if online is not None and isinstance(source, Table) and (scorer := online.scorer_of(source)):
-            return method(scorer, source)
-        model = self.fitted_model_
-        return model.collect(source, partial(method, model.scorer), *shape, dtype=dtype)
+    def _scoring(self, X: Any) -> tuple[FittedModel, Source, Scorer]:
+        """One state of the model, the rows as it reads them, and its scorer, whatever other threads are doing."""
+        online = self._online
+        if online is None or not self._scores_as_asked(online.first_model):
+            model = self.fitted_model_
+            return model, model.open(X), model.scorer
+        source = online.first_model.open(X)
+        if isinstance(source, Table) and (scorer := online.scorer_of(source)):
+            return online.first_model, source, scorer
+        model = online.settled()
+        _warn_of_notes(model, self._warnings_given)
+        return model, source, model.scorer
 
     def predict(self, X: Any) -> Any:
-        """The class of each row. ``X`` is as in ``fit``, or a dict for one row."""
-        return self._score(X, partial(Scorer.predict, threshold=self.threshold_), dtype=self.classes_.dtype)
+        """Decide the class of each row.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes, or a dict of one row. Columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The labels. For Dask input, a lazy Dask array.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> po.GaussianNB().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).predict([[3], [7]]).tolist()
+        ['a', 'b']
+        """
+        model, source, scorer = self._scoring(X)
+        return model.collect(
+            source, partial(scorer.predict, threshold=model.threshold), dtype=model.classes.dtype
+        )
 
     def predict_proba(self, X: Any) -> Any:
-        """The probability of each class, of shape (rows, classes), in the order of ``classes_``."""
-        return self._score(X, Scorer.proba, len(self.classes_))
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes, or a dict of one row. Columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``. For Dask input, a lazy Dask array.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> po.GaussianNB().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).predict_proba([[5]]).round(2).tolist()
+        [[0.5, 0.5]]
+        """
+        model, source, scorer = self._scoring(X)
+        return model.collect(source, scorer.proba, len(model.classes))
 
     def predict_log_proba(self, X: Any) -> Any:
-        """The logs of ``predict_proba``, exact even where the probability underflows."""
-        return self._score(X, Scorer.log_proba, len(self.classes_))
+        """Give the logs of ``predict_proba``, which are exact even where a probability underflows.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes, or a dict of one row. Columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``. For Dask input, a lazy Dask array.
+        """
+        model, source, scorer = self._scoring(X)
+        return model.collect(source, scorer.log_proba, len(model.classes))
 
     def predict_joint_log_proba(self, X: Any) -> Any:
-        """The log of the prior times the likelihood, not normalised."""
-        return self._score(X, Scorer.joint_log_proba, len(self.classes_))
+        """Give the log of each class's prior times its likelihood, not normalised.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes, or a dict of one row. Columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``. For Dask input, a lazy Dask array.
+        """
+        model, source, scorer = self._scoring(X)
+        return model.collect(source, scorer.joint_log_proba, len(model.classes))
 
     # Fitted attributes
 

@@ -5,12 +5,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import TransformerMixin
 
 from posteriori.data.sources.table import Table
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
+from posteriori.estimators.typed_bases import TransformerMixin
 from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.families.categorical import Categorical
 from posteriori.families.multivariate import MultivariateGaussian

@@ -24,7 +24,30 @@ _ESTIMATORS: dict[str, type[Model]] = {
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Open a model that ``save`` wrote. It predicts as before and can go on learning. No code is run."""
+    """Open a model that ``save`` wrote, in this release or an earlier one. No code is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+
+    Returns
+    -------
+    estimator
+        The model, which predicts as it did when it was saved and can go on learning.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is foreign, damaged, or from a later release.
+
+    Examples
+    --------
+    >>> import posteriori as po
+    >>> po.GaussianNB().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"]).save("small.bayes")
+    >>> po.load("small.bayes").predict([[7]]).tolist()
+    ['b']
+    """
     saved = archive.read(path)
     with archive.reporting_damage(path):
         estimator = _ESTIMATORS[saved.estimator](**saved.parameters)

@@ -1,7 +1,7 @@
 """What every estimator offers besides fitting and predicting. Heavy parts are imported when first used."""
 
 import os
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -22,25 +22,54 @@ if TYPE_CHECKING:
 class Model(Classifier):
     """The methods and fitted attributes that all of posteriori's estimators share."""
 
-    keep_data = False
-    _kept: tuple[Any, Any, Any] | None = None
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        super().fit(X, y, sample_weight)
-        if self.keep_data or self._kept is not None:
-            self._kept = (X, y, sample_weight) if self.keep_data else None
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Kept rows stay out of pickles and copies."""
-        return {name: value for name, value in super().__getstate__().items() if name != "_kept"}
-
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The weighted share of rows that are classified correctly."""
+        """Measure the accuracy on labelled rows.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes.
+        y : array-like of shape (n_rows,) or str, optional
+            The labels, or the name of their column. By default, the column that the model was fitted on.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            Frequencies, or the name of their column.
+
+        Returns
+        -------
+        float
+            The weighted share of rows that are classified correctly.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.score(pets)
+        1.0
+        """
         return results.evaluate(self, X, y, sample_weight).accuracy
 
     def augment(self, table: Any) -> Any:
-        """The table, of the same kind, with ``prediction`` and one ``p_<class>`` column for each class."""
+        """Put the predictions beside the rows that they are for.
+
+        Parameters
+        ----------
+        table : table-like
+            Rows, in any form that ``predict`` takes.
+
+        Returns
+        -------
+        table
+            A table of the same kind, with ``prediction`` and one ``p_<class>`` column for each class.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> list(model.augment({"kg": 25}))
+        ['kg', 'prediction', 'p_cat', 'p_dog']
+        """
         return augmented(self.fitted_model_, table)
 
     @property
@@ -54,7 +83,21 @@ class Model(Classifier):
         return overview.Tables(self.fitted_model_)
 
     def summary(self) -> overview.Overview:
-        """The priors and tables, readable as text and in a notebook."""
+        """Describe the fitted model.
+
+        Returns
+        -------
+        str
+            The priors and each column's table. A notebook shows them as HTML.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.summary().splitlines()[0]
+        'NaiveBayes of kind: 4 rows, 1 column, 2 classes'
+        """
         return overview.Overview.of(self.fitted_model_)
 
     @property
@@ -63,11 +106,50 @@ class Model(Classifier):
         return importances(self.fitted_model_).to_numpy(copy=True)
 
     def telling_words(self, column: Name | None = None, top: int = 10) -> pd.DataFrame:
-        """The words of a text column that speak most for each class, with their evidence in log odds."""
+        """List the words of a text column that speak most for each class.
+
+        Parameters
+        ----------
+        column : str, optional
+            It may be left out if the model has only one text column.
+        top : int, default=10
+            How many words to give for each class.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The words, with their class and their evidence in log odds.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> model = po.NaiveBayes().fit(["sale sale now", "lunch lunch now"], ["ad", "note"])
+        >>> model.telling_words(top=1)["word"].tolist()
+        ['sale', 'lunch']
+        """
         return telling_words(self.fitted_model_, column, top)
 
     def explain(self, X: Any) -> "results.Explanation":
-        """The evidence behind each row's prediction, term by term."""
+        """Split each row's prediction into the evidence of its terms.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``predict`` takes.
+
+        Returns
+        -------
+        Explanation
+            The terms, which add up exactly to the prediction, and the strongest of them as reasons.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.explain({"kg": 25}).predictions.tolist()
+        ['dog']
+        """
         model = self.fitted_model_
         with thread_limit(self.n_jobs):
             explainer = Explainer(model, joined(model.open(X), model.request))
@@ -87,7 +169,7 @@ class Model(Classifier):
         y: Any = None,
         **style: Any,
     ) -> "Figure":
-        """Draw the model, and return the matplotlib figure.
+        """Draw the model.
 
         Parameters
         ----------
@@ -103,6 +185,18 @@ class Model(Classifier):
             The classes of ``data``, if it lacks the model's target column.
         **style
             ``ax``, ``xlabel``, ``ylabel``, ``title``, and properties of lines such as ``linestyle``.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure, which is not shown or saved yet.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.plot("posterior", pets).savefig("pets.png")
         """
         from posteriori.inspection.plots import plot_model
 
@@ -114,23 +208,74 @@ class Model(Classifier):
         """Write one self-contained HTML page about the model.
 
         Quality is measured by cross-validating the model's settings on ``data``, since those rows may be the
-        ones that it learnt from. With ``held_out=True``, the model itself is scored on them.
+        ones that it learnt from.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write the page. An existing file is replaced only once the new one is complete.
+        data : table-like, optional
+            Labelled rows to measure and draw. By default, those kept by ``keep_data``.
+        y : array-like of shape (n_rows,) or str, optional
+            The classes of ``data``, if it lacks the model's target column.
+        held_out : bool, default=False
+            Say that the model never saw ``data``, so that it is scored on them as it is.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.report("pets.html")
         """
         from posteriori.inspection.report import write_report
 
         write_report(self.fitted_model_, self._recipe(), repr(self), path, self._shown(data, y), held_out)
 
     def to_sql(self, table: str, dialect: str = "duckdb") -> str:
-        """A ``SELECT`` of the table's columns plus ``prediction`` and ``p_<class>``.
+        """Write the model as a query.
 
-        ``dialect`` is ``"duckdb"``, ``"sqlite"`` or ``"postgres"``.
+        Parameters
+        ----------
+        table : str
+            The table or view to score.
+        dialect : {"duckdb", "sqlite", "postgres"}, default="duckdb"
+            The database that will run it.
+
+        Returns
+        -------
+        str
+            A ``SELECT`` of the table's columns, plus ``prediction`` and one ``p_<class>`` for each class.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> "p_dog" in model.to_sql("pets", dialect="sqlite")
+        True
         """
         from posteriori.export.sql import select_predictions
 
         return select_predictions(self.fitted_model_, table, dialect)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file that ``posteriori.load`` opens. It can go on learning after that."""
+        """Write the model to a file that ``posteriori.load`` opens. It can go on learning after that.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write it. An existing file is replaced only once the new one is complete.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.save("pets.bayes")
+        >>> po.load("pets.bayes").predict({"kg": 25}).tolist()
+        ['dog']
+        """
         from posteriori.export.model_file import archive
 
         # A user's subclass is saved as the estimator that it extends.

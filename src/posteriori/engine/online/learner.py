@@ -38,6 +38,7 @@ class OnlineLearner:
     def __init__(self, fit: FittedModel) -> None:
         self._fit, self._is_settled, self._lock = fit, True, threading.Lock()
         self.settings, statistics = fit.settings, fit.statistics
+        self.first_model = fit
         self.positions = fit.class_positions
         self.class_weight, self.rows = statistics.class_weight.tolist(), statistics.rows
         self.parts = [
