@@ -23,7 +23,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import posteriori as po
 from posteriori import cli
-from posteriori.data.files import source
+from posteriori.data.files import reader
 
 COMMANDS = ["demo", "fit", "predict", "evaluate", "cv", "explain", "show", "report", "update", "merge", "sql"]
 SPECIES = ["Adelie", "Chinstrap", "Gentoo"]
@@ -193,7 +193,7 @@ def test_evaluate_and_cv(run, penguins):
 
 
 def test_explain_finds_rows_in_any_batch(run, monkeypatch):
-    monkeypatch.setattr(source, "CHUNK_BYTES", 2000)
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 2000)
     first, last = run("explain model.bayes penguins.csv --row 344 --row 1 --top 2 --json").json()
     assert (first["row"], first["prediction"], len(first["reasons"])) == (1, "Adelie", 2)
     assert_allclose(list(last["probabilities"].values()), proba_of("model.bayes")[-1])

@@ -1,6 +1,6 @@
 import pytest
 
-from posteriori.data.files import Files, ReadOptions, source
+from posteriori.data.files import Files, ReadOptions, reader
 
 
 @pytest.fixture(scope="session")
@@ -27,6 +27,6 @@ def read():
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(source, "SAMPLE_BYTES", 200)
-    monkeypatch.setattr(source, "CHUNK_BYTES", 300)
-    monkeypatch.setattr(source, "PART_BYTES", 600)
+    monkeypatch.setattr(reader, "SAMPLE_BYTES", 200)
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 300)
+    monkeypatch.setattr(reader, "PART_BYTES", 600)

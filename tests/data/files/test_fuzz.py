@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from posteriori.data.files import Files, source
+from posteriori.data.files import Files, reader
 from posteriori.runtime.errors import PosterioriError
 from posteriori.runtime.kinds import Kind
 
@@ -40,7 +40,7 @@ def test_a_written_table_is_read_back(save, read, rows, separator, title, chunk)
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("x", "y"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source, "CHUNK_BYTES", chunk)
+        patch.setattr(reader, "CHUNK_BYTES", chunk)
         table = read(
             save(title + text.getvalue()), {"x": Kind.NUMBER, "y": Kind.STRING}, encoding="utf-8", quotes=True
         )

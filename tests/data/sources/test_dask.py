@@ -17,7 +17,7 @@ from sklearn import metrics, naive_bayes
 
 import posteriori as po
 from posteriori import cli
-from posteriori.data.files import source
+from posteriori.data.files import reader
 
 CUTS = [0, 0, 150, 150, 400, 450, 900, 900]  # the first, a middle and the last partition are empty
 MODELS = {
@@ -183,9 +183,9 @@ def test_the_command_line_sends_files_to_a_scheduler(client, frame, suffix, tmp_
         return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "SAMPLE_BYTES", 2000)
-    monkeypatch.setattr(source, "CHUNK_BYTES", 5000)
-    monkeypatch.setattr(source, "PART_BYTES", 5000)
+    monkeypatch.setattr(reader, "SAMPLE_BYTES", 2000)
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 5000)
+    monkeypatch.setattr(reader, "PART_BYTES", 5000)
     frame.to_csv("t.csv", index=False)
     frame.to_parquet("t.parquet", row_group_size=100)
     assert len(po.Files(f"t.{suffix}").parts()) > 3

@@ -11,7 +11,7 @@ from sklearn import metrics
 from sklearn.base import clone
 
 import posteriori as po
-from posteriori.data.files import source
+from posteriori.data.files import reader
 from posteriori.data.sources import streams
 from posteriori.runtime import limits
 
@@ -50,8 +50,8 @@ def table():
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(source, "SAMPLE_BYTES", 2000)
-    monkeypatch.setattr(source, "CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(reader, "SAMPLE_BYTES", 2000)
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 10_000)
     monkeypatch.setattr(streams, "_BATCH_ROWS", 500)
 
 
@@ -132,7 +132,7 @@ def test_an_error_far_down_leaves_the_model_as_it_was(table, tmp_path):
 
 
 def test_an_identifier_is_left_out_before_it_is_counted(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "CHUNK_BYTES", 2**18)
+    monkeypatch.setattr(reader, "CHUNK_BYTES", 2**18)
     monkeypatch.setattr(limits, "CATEGORIES", 100)
     (tmp_path / "t.csv").write_text("key,x,y\n" + "".join(f"k{n},{n % 7},{n % 2}\n" for n in range(50_000)))
     with pytest.warns(po.DataWarning, match="'key'"):

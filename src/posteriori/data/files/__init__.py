@@ -1,8 +1,8 @@
 """Reading tables from files as people save them, and writing results back."""
 
+from posteriori.data.files.collection import Chunk, Files
 from posteriori.data.files.formats import SUFFIXES
 from posteriori.data.files.options import ReadOptions, find_column, find_columns
-from posteriori.data.files.reader import Chunk, Files
 from posteriori.data.files.writing import write_table
 
 __all__ = ["SUFFIXES", "Chunk", "Files", "ReadOptions", "find_column", "find_columns", "write_table"]

@@ -44,12 +44,12 @@ def without(text: pa.Array, marks: Sequence[str]) -> pa.Array:
     return pc.if_else(marked, None, text) if marked.true_count else text
 
 
-def trimmed(column: pa.Array | pa.ChunkedArray, blank_marks: Sequence[str] = ("",)) -> pa.Array:
+def trimmed(column: pa.Array | pa.ChunkedArray, missing_marks: Sequence[str] = ("",)) -> pa.Array:
     """Text without the spaces around it, and with nulls for blanks."""
     text = whole(column)
     if not pa.types.is_dictionary(text.type):
-        return without(_composed(pc.utf8_trim_whitespace(text)), blank_marks)
-    values = trimmed(text.dictionary, blank_marks)
+        return without(_composed(pc.utf8_trim_whitespace(text)), missing_marks)
+    values = trimmed(text.dictionary, missing_marks)
     return text if values.equals(text.dictionary) else values.dictionary_encode().take(text.indices)
 
 

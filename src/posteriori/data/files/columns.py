@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.files import cells, dates, numbers, source
+from posteriori.data.files import cells, dates, numbers, reader
 from posteriori.data.files.inference import infer_kind
 from posteriori.data.files.options import ReadOptions
-from posteriori.data.files.source import Batch, Request, Source
+from posteriori.data.files.reader import CellBatch, CellRequest, Reader
 from posteriori.runtime.errors import DataError, warn
 from posteriori.runtime.kinds import Kind
 
@@ -37,7 +37,7 @@ _MANY_VALUES = 20
 class Columns:
     """Reads ``part`` of a file, by default all of it, with the conventions of the whole."""
 
-    def __init__(self, file: Source, options: ReadOptions, part: Source | None = None) -> None:
+    def __init__(self, file: Reader, options: ReadOptions, part: Reader | None = None) -> None:
         self.file, self.options, self._part = file, options, part or file
         self._conventions: dict[tuple[str, Kind], Any] = {}
         self.whole_numbers: set[str] = set()  # columns whose sample leaves open whether they are codes
@@ -57,7 +57,7 @@ class Columns:
         if cells.kind_of(column.type) is not Kind.STRING:
             return cells.kind_of(column.type)
         if not len(values := self._values(column)[:_SAMPLE_ROWS]):
-            return None if cells.count(cells.trimmed(column, self.file.blank_marks)) else so_far
+            return None if cells.count(cells.trimmed(column, self.file.missing_marks)) else so_far
         kind, distinct = infer_kind(values), values.unique()
         if kind is Kind.NUMBER and numbers.are_whole(distinct):
             self.whole_numbers.add(name)
@@ -69,7 +69,7 @@ class Columns:
 
     @cached_property
     def _sample(self) -> list[pa.Table]:
-        first = next(self.file.batches(Request(self.file.names, source.SAMPLE_BYTES)), None)
+        first = next(self.file.batches(CellRequest(self.file.names, reader.SAMPLE_BYTES)), None)
         return [first.table[:_SAMPLE_ROWS]] if first else []
 
     def forget_sample(self) -> None:
@@ -80,7 +80,7 @@ class Columns:
         """Show each column's sample to ``settles`` and then, for those still open, as much as it takes."""
         for table in self._sample if names else ():
             names = [name for name in names if not settles(name, table[name])]
-        for batch in self.file.batches(Request(tuple(names), source.CHUNK_BYTES)) if names else ():
+        for batch in self.file.batches(CellRequest(tuple(names), reader.CHUNK_BYTES)) if names else ():
             if not (names := [name for name in names if not settles(name, batch.table[name])]):
                 break
 
@@ -89,7 +89,7 @@ class Columns:
         if cells.kind_of(column.type) is not Kind.STRING:
             return pa.array([], pa.string())
         text = cells.plain(column).cast(pa.string())
-        return cells.trimmed(text, (*self.file.blank_marks, *cells.MISSING_MARKS)).drop_null()
+        return cells.trimmed(text, (*self.file.missing_marks, *cells.MISSING_MARKS)).drop_null()
 
     def _distinct(self, column: pa.ChunkedArray) -> pa.Array:
         """The same, with few repeats."""
@@ -138,7 +138,7 @@ class Columns:
 
     def read(
         self, kinds: Mapping[str, Kind], as_written: Sequence[str], maybe_codes: Collection[str]
-    ) -> Iterator[tuple[Batch, pa.Table]]:
+    ) -> Iterator[tuple[CellBatch, pa.Table]]:
         """Yield batches of typed columns, each with the columns that were wanted as written.
 
         The columns of ``maybe_codes`` were guessed to be numbers, so a cell like 007 in one is refused.
@@ -154,7 +154,9 @@ class Columns:
         plain_numbers = {name for name, mark in marks.items() if mark == decimal}
         # With no column asked for, one must still be read to count the rows.
         names = list(dict.fromkeys([*kinds, *as_written])) or self.file.names[:1]
-        request = Request(names, source.CHUNK_BYTES, plain_numbers, decimal, plain_numbers & set(maybe_codes))
+        request = CellRequest(
+            names, reader.CHUNK_BYTES, plain_numbers, decimal, plain_numbers & set(maybe_codes)
+        )
         for batch in self._part.batches(request):
             typed = {
                 name: self._typed(batch, name, kind, name in maybe_codes) for name, kind in kinds.items()
@@ -164,7 +166,9 @@ class Columns:
             table, written = (pa.table(columns) if columns else no_columns for columns in (typed, kept))
             yield batch._replace(table=table), written
 
-    def _typed(self, batch: Batch, name: str, kind: Kind, refuse_codes: bool) -> pa.Array | pa.ChunkedArray:
+    def _typed(
+        self, batch: CellBatch, name: str, kind: Kind, refuse_codes: bool
+    ) -> pa.Array | pa.ChunkedArray:
         column = batch.table[name]
         stored = cells.kind_of(column.type)
         if kind is Kind.EMPTY:
@@ -179,7 +183,7 @@ class Columns:
             raise DataError(f"{self.file.origin.name}: column {name!r} holds {column.type}, not a {kind}.")
         if stored is not Kind.STRING or pa.types.is_string_view(column.type):
             column = cells.plain(column).cast(pa.string())
-        text = cells.trimmed(column, self.file.blank_marks)
+        text = cells.trimmed(column, self.file.missing_marks)
         if kind is Kind.STRING:
             return text
         text = text.dictionary_encode()

@@ -9,20 +9,20 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import csv
 
-from posteriori.data.files import cells, numbers, source
+from posteriori.data.files import cells, numbers, reader
 from posteriori.data.files.layout import SAMPLE_ROWS, Layout, find_layout, find_separator
 from posteriori.data.files.origin import Origin
+from posteriori.data.files.reader import CellBatch, CellRequest
 from posteriori.data.files.records import (
     Quoting,
-    Record,
+    RawRow,
     has_leading_zero,
     quotes_a_separator,
     records,
     whole_lines,
     whole_records,
 )
-from posteriori.data.files.source import Batch, Request
-from posteriori.data.files.text import Block, TextSource, arrow_copy
+from posteriori.data.files.text import TextBlock, TextReader, arrow_copy
 from posteriori.data.files.totals import is_totals_row, tell_of_totals
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError
@@ -33,7 +33,7 @@ _TEXT = pa.dictionary(pa.int32(), pa.string())  # so that each distinct cell is 
 _BYTES_PER_THREAD = 2 * 2**20
 
 
-class Delimited(TextSource):
+class Delimited(TextReader):
     def __init__(self, origin: Origin, encoding: str, separator: str | None, quotes: bool | None) -> None:
         super().__init__(origin, encoding)
         head, complete = self._head()
@@ -64,7 +64,7 @@ class Delimited(TextSource):
 
     def _head(self) -> tuple[bytes, bool]:
         """The first few lines, however wide, and whether they are the whole file."""
-        for size in (source.SAMPLE_BYTES, 2 * limits.LINE_BYTES):
+        for size in (reader.SAMPLE_BYTES, 2 * limits.LINE_BYTES):
             head = self.origin.head(size, self.encoding)
             if len(head) < size or head.count(b"\n") + head.count(b"\r") > 8:
                 break
@@ -78,7 +78,7 @@ class Delimited(TextSource):
             return whole_records(data, self.separator, complete)
         return len(data) if complete else whole_lines(data), Quoting.NONE
 
-    def batches(self, request: Request) -> Iterator[Batch]:
+    def batches(self, request: CellRequest) -> Iterator[CellBatch]:
         codes_as_text = request._replace(numbers=set(request.numbers) - set(request.maybe_codes))
         for block in self.blocks(request.size):
             if block.ends_file:
@@ -87,9 +87,9 @@ class Delimited(TextSource):
             table = self._table(block, codes_as_text if has_codes else request)
             if any(numbers.may_be_rounded(table[name]) for name in request.maybe_codes):
                 table = self._table(block, codes_as_text)
-            yield Batch(table, partial(self._place_of_row, block), block.progress)
+            yield CellBatch(table, partial(self._place_of_row, block), block.progress)
 
-    def _drop_totals(self, block: Block) -> None:
+    def _drop_totals(self, block: TextBlock) -> None:
         end = len(block.data.rstrip(b" \t\r\n" + self.separator))
         start = max(block.data.rfind(ending, 0, end) for ending in (b"\n", b"\r")) + 1
         last = next(records(block.data[start:], self.separator, quotes=self.quotes), None)
@@ -99,7 +99,7 @@ class Delimited(TextSource):
                 self._told_of_totals = True
                 tell_of_totals(self.place(block.offset + start))
 
-    def _table(self, block: Block, request: Request) -> pa.Table:
+    def _table(self, block: TextBlock, request: CellRequest) -> pa.Table:
         if self._is_regular(block):
             with suppress(pa.ArrowInvalid):
                 table = self._parse(block.data, request, block.quoting, self.spare)
@@ -112,12 +112,12 @@ class Delimited(TextSource):
             rewritten += self._rewritten(record, block)
         return self._parse(rewritten + b"\n", request, Quoting.IRREGULAR)
 
-    def _is_regular(self, block: Block) -> bool:
+    def _is_regular(self, block: TextBlock) -> bool:
         if block.quoting is Quoting.MULTILINE and self._doubts_quotes:
             return not quotes_a_separator(block.data, self.separator)
         return block.quoting is not Quoting.IRREGULAR
 
-    def _parse(self, data: bytearray, request: Request, quoting: Quoting, spare: int = 0) -> pa.Table:
+    def _parse(self, data: bytearray, request: CellRequest, quoting: Quoting, spare: int = 0) -> pa.Table:
         width = self.layout.width + spare
         keys = {name: str(self.layout.positions[name]) for name in request.names}
         keys |= {" " * position: str(position) for position in range(self.layout.width, width)}
@@ -136,7 +136,7 @@ class Delimited(TextSource):
             column_types={
                 key: pa.float64() if name in request.numbers else _TEXT for name, key in keys.items()
             },
-            null_values=[*self.blank_marks, *cells.MISSING_MARKS],
+            null_values=[*self.missing_marks, *cells.MISSING_MARKS],
             decimal_point=request.decimal,
         )
         try:
@@ -150,14 +150,14 @@ class Delimited(TextSource):
         filler = rb'[ \t\v\f"%b]++(?![^\r\n])' % re.escape(self.separator)
         return any(re.search(start + filler, data) for start in (rb"\A", rb"\n", rb"\r"))
 
-    def rows(self, block: Block) -> Iterator[Record]:
+    def rows(self, block: TextBlock) -> Iterator[RawRow]:
         """The records of a block that are rows of the table."""
         found = records(block.data, self.separator, quotes=self.quotes)
         if self._doubts_quotes:
             found = (row for record in found for row in self._unjoined(record, block))
         return (record for record in found if b"".join(record.cells).strip())
 
-    def _unjoined(self, record: Record, block: Block) -> list[Record]:
+    def _unjoined(self, record: RawRow, block: TextBlock) -> list[RawRow]:
         """A record or, if quotes have joined lines that are each a whole row, those lines."""
         if not any(self.separator in cell for cell in record.cells):
             return [record]
@@ -170,12 +170,12 @@ class Delimited(TextSource):
                 f"{self.place(block.offset + record.start)} opens a quote that joins {len(lines)} lines, each of "
                 "which could be a row. Give --no-quotes if they are rows, or --quotes if they are one."
             )
-        return [Record(record.start + line.start, record.start + line.end, line.cells) for line in lines]
+        return [RawRow(record.start + line.start, record.start + line.end, line.cells) for line in lines]
 
-    def _place_of_row(self, block: Block, row: int) -> str:
+    def _place_of_row(self, block: TextBlock, row: int) -> str:
         return self.place(block.offset + next(islice(self.rows(block), row, None)).start)
 
-    def _rewritten(self, record: Record, block: Block) -> bytes:
+    def _rewritten(self, record: RawRow, block: TextBlock) -> bytes:
         """A row with the right number of cells, all quoted, or an error that says what is wrong with it."""
         offset, width = block.offset + record.start, self.layout.width
         self.check_length(record.end - record.start, offset)
@@ -185,7 +185,7 @@ class Delimited(TextSource):
         row = record.cells[:width] + [b""] * (width - len(record.cells))
         return self.separator.join([b'"%b"' % cell.replace(b'"', b'""') for cell in row]) + b"\n"
 
-    def check_quotes(self, record: Record, offset: int) -> None:
+    def check_quotes(self, record: RawRow, offset: int) -> None:
         if record.stray_quote and not self._doubts_quotes:
             raise DataError(
                 f"{self.place(offset + record.start)} opens a quote that does not close with its cell. "
@@ -208,5 +208,5 @@ class Delimited(TextSource):
         )
 
 
-def _texts(record: Record) -> list[str]:
+def _texts(record: RawRow) -> list[str]:
     return [cell.decode(errors="replace").strip() for cell in record.cells]

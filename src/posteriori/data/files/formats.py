@@ -2,7 +2,7 @@
 
 import re
 
-from posteriori.data.files import source
+from posteriori.data.files import reader
 from posteriori.data.files.delimited import Delimited
 from posteriori.data.files.jsonl import JsonLines
 from posteriori.data.files.options import ReadOptions
@@ -30,7 +30,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
 
 
-def open_source(origin: Origin, options: ReadOptions) -> source.Source:
+def open_reader(origin: Origin, options: ReadOptions) -> reader.Reader:
     magic = origin.head(5)
     if magic == b"PAR1\x15":
         from posteriori.data.files.parquet import Parquet
@@ -41,7 +41,7 @@ def open_source(origin: Origin, options: ReadOptions) -> source.Source:
 
         return Workbook(origin, options.sheet)
     encoding = origin.encoding(options.encoding)
-    head = origin.head(source.SAMPLE_BYTES, encoding)
+    head = origin.head(reader.SAMPLE_BYTES, encoding)
     if json := _JSON.match(head):
         if json[1]:
             raise DataError(

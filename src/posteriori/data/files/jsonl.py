@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from posteriori.data.files import numbers, source
+from posteriori.data.files import numbers, reader
 from posteriori.data.files.origin import Origin
+from posteriori.data.files.reader import CellBatch, CellRequest
 from posteriori.data.files.records import Quoting, whole_lines
-from posteriori.data.files.source import Batch, Request
-from posteriori.data.files.text import Block, TextSource, arrow_copy
+from posteriori.data.files.text import TextBlock, TextReader, arrow_copy
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import thread_count
@@ -26,12 +26,12 @@ _NESTED = pa.struct([])
 _SAFE_DEPTH = 200
 
 
-class JsonLines(TextSource):
+class JsonLines(TextReader):
     def __init__(self, origin: Origin, encoding: str) -> None:
         super().__init__(origin, encoding)
         # There is no header, and any line may bring a new key.
         self._types: dict[str, pa.DataType] = {}
-        for block in self.blocks(source.SAMPLE_BYTES):
+        for block in self.blocks(reader.SAMPLE_BYTES):
             for name, type_ in self._types_in(block).items():
                 known = self._types.get(name, pa.null())
                 if pa.types.is_null(known) or pa.types.is_nested(type_):
@@ -41,7 +41,7 @@ class JsonLines(TextSource):
         self.names = tuple(self._types)
         self.declared = {name: Kind.OTHER for name in self.names if pa.types.is_nested(self._types[name])}
 
-    def _types_in(self, block: Block) -> dict[str, pa.DataType]:
+    def _types_in(self, block: TextBlock) -> dict[str, pa.DataType]:
         if (table := _parse(block, None)) is not None:
             return dict(zip(table.column_names, table.schema.types, strict=True))
         types: dict[str, pa.DataType] = {}
@@ -53,16 +53,16 @@ class JsonLines(TextSource):
     def whole_records(self, data: bytearray, complete: bool) -> tuple[int, Quoting]:
         return len(data) if complete else whole_lines(data), Quoting.SIMPLE
 
-    def batches(self, request: Request) -> Iterator[Batch]:
+    def batches(self, request: CellRequest) -> Iterator[CellBatch]:
         # Python's objects take several times the room of their text.
         for block in self.blocks(request.size // 4):
             table = self._parsed_by_arrow(block, request)
             if table is None:
                 rows = [row for _, row in self._rows(block)]
                 table = pa.table({name: _text([row.get(name) for row in rows]) for name in request.names})
-            yield Batch(table, partial(self._place_of_row, block), block.progress)
+            yield CellBatch(table, partial(self._place_of_row, block), block.progress)
 
-    def _parsed_by_arrow(self, block: Block, request: Request) -> pa.Table | None:
+    def _parsed_by_arrow(self, block: TextBlock, request: CellRequest) -> pa.Table | None:
         """Plain numbers as numbers and all else as text, if the block's values have the usual types."""
         stored, wanted = {}, {}
         for name in request.names:
@@ -77,7 +77,7 @@ class JsonLines(TextSource):
             return None
         return table.cast(pa.schema(wanted))
 
-    def _rows(self, block: Block) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _rows(self, block: TextBlock) -> Iterator[tuple[int, dict[str, Any]]]:
         offset = block.offset
         for line in block.data.splitlines(keepends=True):
             if not line.isspace():
@@ -96,11 +96,11 @@ class JsonLines(TextSource):
             )
         return row
 
-    def _place_of_row(self, block: Block, row: int) -> str:
+    def _place_of_row(self, block: TextBlock, row: int) -> str:
         return self.place(next(islice(self._rows(block), row, None))[0])
 
 
-def _parse(block: Block, schema: pa.Schema | None) -> pa.Table | None:
+def _parse(block: TextBlock, schema: pa.Schema | None) -> pa.Table | None:
     """The columns of a schema, by default all, or None unless each line is one sound object."""
     data = block.data
     if _depth(data) > _SAFE_DEPTH:  # Arrow's parser recurses without a limit

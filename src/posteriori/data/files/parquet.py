@@ -8,14 +8,14 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from posteriori.data.files import cells, source
+from posteriori.data.files import cells, reader
 from posteriori.data.files.layout import positions_by_name
 from posteriori.data.files.origin import Origin
-from posteriori.data.files.source import Batch, Request
+from posteriori.data.files.reader import CellBatch, CellRequest
 from posteriori.runtime.threads import thread_count
 
 
-class Parquet(source.Source):
+class Parquet(reader.Reader):
     exact_text = True
 
     def __init__(self, origin: Origin) -> None:
@@ -33,7 +33,7 @@ class Parquet(source.Source):
         self._bytes = [max(group.total_byte_size, 8 * len(schema) * group.num_rows) for group in groups]
         self._groups = list(range(len(groups)))
 
-    def batches(self, request: Request) -> Iterator[Batch]:
+    def batches(self, request: CellRequest) -> Iterator[CellBatch]:
         total = sum(self._rows)
         if not total:
             return
@@ -45,14 +45,14 @@ class Parquet(source.Source):
         ):
             for batch in file.iter_batches(rows, self._groups, list(request.names), thread_count() > 1):
                 table = pa.table(batch).select(request.names)
-                yield Batch(table, partial(self._place, done), (done + len(table)) / total)
+                yield CellBatch(table, partial(self._place, done), (done + len(table)) / total)
                 done += len(table)
 
     def parts(self) -> list[Self]:
         parts: list[Self] = []
-        size = source.PART_BYTES
+        size = reader.PART_BYTES
         for group in self._groups:
-            if size >= source.PART_BYTES:
+            if size >= reader.PART_BYTES:
                 parts.append(copy.copy(self))
                 parts[-1]._groups, size = [], 0
             parts[-1]._groups.append(group)

@@ -19,7 +19,7 @@ _UNQUOTED_LINE = re.compile(rb'([^"\r\n]*+)(?:\r\n?|\n|\Z)')
 _UNFINISHED_CELL = re.compile(rb' *+"(?:[^"]++|"")*+\Z')
 
 
-class Record(NamedTuple):
+class RawRow(NamedTuple):
     start: int
     end: int
     cells: list[bytes]
@@ -41,12 +41,12 @@ def _cell_pattern(separator: bytes) -> re.Pattern[bytes]:
     return re.compile(rb"(?:%b|([^%b\r\n]*+))(%b|\r\n?|\n|\Z)" % (quoted, mark, mark))
 
 
-def records(data: Bytes, separator: bytes, *, quotes: bool = True, complete: bool = True) -> Iterator[Record]:
+def records(data: Bytes, separator: bytes, *, quotes: bool = True, complete: bool = True) -> Iterator[RawRow]:
     """Split text into records. If it is not ``complete``, stop before one that may go on past its end."""
     position = 0
     while position < len(data):
         if line := (_UNQUOTED_LINE if quotes else _LINE).match(data, position):
-            record: Record | None = Record(position, line.end(), line[1].split(separator))
+            record: RawRow | None = RawRow(position, line.end(), line[1].split(separator))
         else:
             record = _quoted_record(data, position, separator, complete)
         if record is None or (record.end == len(data) and not complete):
@@ -55,7 +55,7 @@ def records(data: Bytes, separator: bytes, *, quotes: bool = True, complete: boo
         position = record.end
 
 
-def _quoted_record(data: Bytes, start: int, separator: bytes, complete: bool) -> Record | None:
+def _quoted_record(data: Bytes, start: int, separator: bytes, complete: bool) -> RawRow | None:
     cells, stray_quote = [], False
     for cell in _cell_pattern(separator).finditer(data, start):
         quoted, plain, ending = cell.groups()
@@ -66,7 +66,7 @@ def _quoted_record(data: Bytes, start: int, separator: bytes, complete: bool) ->
         cells.append(plain if quoted is None else quoted.replace(b'""', b'"'))
         if ending != separator:
             break
-    return Record(start, cell.end(), cells, stray_quote)
+    return RawRow(start, cell.end(), cells, stray_quote)
 
 
 def whole_lines(data: Bytes) -> int:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from posteriori.data.files.delimited import Delimited
 from posteriori.data.files.layout import Layout, Row, positions_by_name
-from posteriori.data.files.records import Quoting, Record
-from posteriori.data.files.text import Block
+from posteriori.data.files.records import Quoting, RawRow
+from posteriori.data.files.text import TextBlock
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 
@@ -59,7 +59,7 @@ def _is_flag(word: str) -> bool:
 
 
 class Tab(Delimited):
-    blank_marks = ("", "?", "NA", ".", "~", "*")
+    missing_marks = ("", "?", "NA", ".", "~", "*")
 
     def read_header(self, rows: list[list[str]]) -> Layout:
         lines = [index for index, row in enumerate(rows) if not row[0].startswith("|")]
@@ -113,7 +113,7 @@ class Tab(Delimited):
         end, quoting = super().whole_records(data, complete)
         return end, Quoting.IRREGULAR if b"|" in data else quoting  # a line may be a comment
 
-    def rows(self, block: Block) -> Iterator[Record]:
+    def rows(self, block: TextBlock) -> Iterator[RawRow]:
         return (record for record in super().rows(block) if not record.cells[0].startswith(b"|"))
 
     def check_width(self, row: list[bytes], offset: int) -> None:

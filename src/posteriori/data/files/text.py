@@ -9,14 +9,14 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from posteriori.data.files import source
+from posteriori.data.files import reader
 from posteriori.data.files.origin import Origin
 from posteriori.data.files.records import Bytes, Quoting, whole_lines
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, LimitError
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     data: bytearray
     offset: int
     quoting: Quoting
@@ -31,7 +31,7 @@ def arrow_copy(data: bytearray) -> pa.Buffer:
     return buffer
 
 
-class TextSource(source.Source):
+class TextReader(reader.Reader):
     """A format whose records are lines. Offsets count bytes of the content as UTF-8."""
 
     def __init__(self, origin: Origin, encoding: str) -> None:
@@ -44,7 +44,7 @@ class TextSource(source.Source):
     def whole_records(self, data: bytearray, complete: bool) -> tuple[int, Quoting]:
         """The length of the leading complete records, and how they are quoted."""
 
-    def blocks(self, size: int) -> Iterator[Block]:
+    def blocks(self, size: int) -> Iterator[TextBlock]:
         with self.origin.open(self.encoding) as (content, file):
             (content.read if self.stop is None else content.seek)(self.start)
             offset, rest, complete = self.start, bytearray(), False
@@ -60,12 +60,14 @@ class TextSource(source.Source):
                 del data[end:]
                 if data:
                     ends_file = complete and self.stop in (None, self.origin.size)
-                    yield Block(data, offset, quoting, min(1.0, file.tell() / self.origin.size), ends_file)
+                    yield TextBlock(
+                        data, offset, quoting, min(1.0, file.tell() / self.origin.size), ends_file
+                    )
                 offset += end
                 self.check_length(len(rest), offset)
 
     def parts(self) -> list[Self]:
-        if self.stop is None or self.stop - self.start <= source.PART_BYTES:
+        if self.stop is None or self.stop - self.start <= reader.PART_BYTES:
             return [self]
         starts = self._plain_starts(self.stop) or self._searched_starts()
         parts = [copy.copy(self) for _ in starts]
@@ -77,19 +79,19 @@ class TextSource(source.Source):
         """Where parts start, found without reading between them, unless quotes leave that in doubt."""
         starts = [self.start]
         with self.origin.open() as (content, _):
-            while starts[-1] + source.PART_BYTES + source.SAMPLE_BYTES < stop:
-                content.seek(starts[-1] + source.PART_BYTES)
-                skipped, _, lines = content.read(source.SAMPLE_BYTES).partition(b"\n")
+            while starts[-1] + reader.PART_BYTES + reader.SAMPLE_BYTES < stop:
+                content.seek(starts[-1] + reader.PART_BYTES)
+                skipped, _, lines = content.read(reader.SAMPLE_BYTES).partition(b"\n")
                 window = bytearray(lines[: whole_lines(lines)])
                 if not window or self.whole_records(window, True)[1] not in (Quoting.NONE, Quoting.SIMPLE):
                     return None
-                starts.append(starts[-1] + source.PART_BYTES + len(skipped) + 1)
+                starts.append(starts[-1] + reader.PART_BYTES + len(skipped) + 1)
         return starts
 
     def _searched_starts(self) -> list[int]:
         starts = [self.start]
-        for block in self.blocks(source.CHUNK_BYTES):
-            if block.offset - starts[-1] >= source.PART_BYTES:
+        for block in self.blocks(reader.CHUNK_BYTES):
+            if block.offset - starts[-1] >= reader.PART_BYTES:
                 starts.append(block.offset)
         return starts
 

@@ -18,7 +18,7 @@ from posteriori.data.files import cells
 from posteriori.data.files.layout import SAMPLE_ROWS, find_layout
 from posteriori.data.files.options import find_column
 from posteriori.data.files.origin import Origin
-from posteriori.data.files.source import Batch, Request, Source
+from posteriori.data.files.reader import CellBatch, CellRequest, Reader
 from posteriori.data.files.totals import is_totals_row, tell_of_totals
 from posteriori.runtime.errors import DataError, LimitError, ParameterError, listing
 
@@ -33,7 +33,7 @@ _FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
-class Workbook(Source):
+class Workbook(Reader):
     def __init__(self, origin: Origin, sheet: str | None) -> None:
         self.origin = origin
         try:
@@ -88,12 +88,12 @@ class Workbook(Source):
         self._table = pa.table(columns).take(rows)
         self._row_numbers = rows + skip + 1
 
-    def batches(self, request: Request) -> Iterator[Batch]:
+    def batches(self, request: CellRequest) -> Iterator[CellBatch]:
         total = len(self._table)
         rows = max(1, request.size * total // max(1, self._table.nbytes))
         for start in range(0, total, rows):
             table = self._table.select(request.names).slice(start, rows)
-            yield Batch(table, partial(self._place, start), (start + len(table)) / total)
+            yield CellBatch(table, partial(self._place, start), (start + len(table)) / total)
 
     def _place(self, before: int, row: int) -> str:
         return f"{self._where}, row {self._row_numbers[before + row]}"
