@@ -33,3 +33,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait until no other process is changing the file, and keep others waiting until the block ends.
+
+    The lock is a hidden file beside it. That file stays: removing it would let two processes lock different ones.
+    """
+    from filelock import FileLock
+
+    target = Path(path).expanduser().resolve()
+    if not target.is_file():
+        yield  # there is nothing to lose yet, and whoever reads it will say so
+        return
+    with FileLock(target.with_name(f".{target.name}.lock")):
+        yield
