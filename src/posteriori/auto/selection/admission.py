@@ -22,12 +22,12 @@ class Stack:
 
     def __init__(self, sample: Sample) -> None:
         self.judges = ValidationRows(
-            sample.labels[sample.judges], sample.weights[sample.judges], len(sample.classes)
+            sample.labels[sample.validation], sample.weights[sample.validation], len(sample.classes)
         )
         self.places: dict[CandidateTerms, Array] = {}  # each term's place in the problem, or -1
         self.trust = np.zeros(0)
         self._tested: dict[CandidateTerms, Array] = {}
-        evidence = np.zeros((0, len(sample.classes), len(sample.judges)), np.float32)
+        evidence = np.zeros((0, len(sample.classes), len(sample.validation)), np.float32)
         self.problem = Problem(self.judges, evidence, np.zeros(0), np.zeros(0))
         self.solution = solve(self.problem, np.zeros(0), np.zeros(len(sample.classes)))
 

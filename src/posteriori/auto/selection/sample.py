@@ -33,17 +33,25 @@ class Sample:
     units: Array  # the weight of one observation of each class
     weights: Array  # in those units
     folds: Array
-    judges: Array  # the observations that terms are scored on, sorted by fold
+    validation: Array  # the observations that terms are scored on, sorted by fold
 
     @cached_property
     def groups(self) -> Array:
         return (self.folds * len(self.classes) + self.labels).astype(np.int32)
 
     @cached_property
-    def judged(self) -> list[slice]:
+    def validation_folds(self) -> list[slice]:
         """Where each fold lies among the judges."""
-        ends = offsets_of(np.bincount(self.folds[self.judges], minlength=FOLDS))
+        ends = offsets_of(np.bincount(self.folds[self.validation], minlength=FOLDS))
         return [slice(start, stop) for start, stop in pairwise(ends.tolist())]
+
+    @property
+    def judges(self) -> Array:
+        return self.validation
+
+    @property
+    def judged(self) -> list[slice]:
+        return self.validation_folds
 
     def outside_folds(self, sums: Array) -> Array:
         """From sums for each of ``groups``, those without each fold, of shape (folds, classes, ...)."""
@@ -58,8 +66,8 @@ class Sample:
 
     def look_up(self, tables: Array, codes: Array, offsets: Array) -> Array:
         """From tables (variants, folds, classes, cells), evidence (terms, variants, classes, judges)."""
-        cells = codes.take(self.judges, axis=1) + offsets[:-1, None].astype(np.int32)
-        cells += (self.folds[self.judges] * tables[0, 0].size).astype(np.int32)
+        cells = codes.take(self.validation, axis=1) + offsets[:-1, None].astype(np.int32)
+        cells += (self.folds[self.validation] * tables[0, 0].size).astype(np.int32)
         return _look_up(
             np.ascontiguousarray(tables, np.float32).reshape(len(tables), -1), cells, *tables.shape[2:]
         )

@@ -120,7 +120,7 @@ def _promising(
     cuts = [column.cut(4 if column.is_number else 16) for column in columns[: max(12, int(affordable))]]
     sides = np.array(list(combinations(range(len(cuts)), 2)))
     scores = _agreement(
-        np.ascontiguousarray(codes_of(cuts)[:, sample.judges[erring]]),
+        np.ascontiguousarray(codes_of(cuts)[:, sample.validation[erring]]),
         np.array([cut.width for cut in cuts]),
         sides,
         np.ascontiguousarray(np.vstack([residuals, size]).T[erring], np.float64),

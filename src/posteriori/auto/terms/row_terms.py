@@ -136,13 +136,13 @@ class RowOffer(CandidateTerms):
         self.coordinates = coordinates_of(columns, min(_MOST_DIMENSIONS, int(np.sqrt(2 * _CELLS / classes))))
         self.clusters: list[Clusters] = []
         self.kinds: list[str] = []
-        self.evidence = np.zeros((0, 2, classes, len(sample.judges)), np.float32)
+        self.evidence = np.zeros((0, 2, classes, len(sample.validation)), np.float32)
         if len(self.coordinates.columns) > 1:
             views, known = self._points()
             self.coordinates = replace(self.coordinates, regressions=regressions_of(views, sample.weights))
             if not known.all():
                 views, known = self._points()
-            self.trust = trust_in(known[sample.judges])
+            self.trust = trust_in(known[sample.validation])
             offered = list(parallel_map(lambda view: self._offer(view, views[view]), range(len(views))))
             self.clusters = [clusters for clusters, _ in offered]
             self.kinds = [name for _, terms in offered for name in terms]
@@ -161,12 +161,12 @@ class RowOffer(CandidateTerms):
         sums = sample.outside_folds(
             clusters.sums(points, sample.labels, sample.groups, sample.weights, FOLDS * classes)
         )
-        judged = points[sample.judges]
+        judged = points[sample.validation]
         terms = {
             name: np.concatenate(
                 [
                     gap_terms(density_of(kind, own).scores(judged[fold])) * self.trust[fold]
-                    for own, fold in zip(sums, sample.judged, strict=True)
+                    for own, fold in zip(sums, sample.validation_folds, strict=True)
                 ],
                 axis=2,
                 dtype=np.float32,

@@ -71,6 +71,7 @@ class CandidateTerms:
 
     evidence: Array  # float32 of shape (terms, variants, classes, judges)
     ridge: Sequence[float]  # the penalty on each variant's weight
+    prior_weight: Sequence[float] = ()  # each variant's weight where rows are too few to validate it
     tries: float = 1  # how many chances each term had to look good
 
     @property
