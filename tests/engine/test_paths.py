@@ -13,7 +13,7 @@ from scipy.special import log_softmax, softmax
 from sklearn import naive_bayes
 
 import posteriori as po
-from posteriori.data.fingerprints import string_prints
+from posteriori.data.fingerprints import string_fingerprints
 from posteriori.data.parsing.columns import factorize
 from posteriori.data.sources.matrix import Matrix
 from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Bins
@@ -94,7 +94,7 @@ def test_similar_strings_have_different_fingerprints():
     texts = [
         pattern.format(at) for pattern in ("{}", "user-{:012}", "{}" + "x" * 30) for at in range(100_000)
     ]
-    assert len(np.unique(string_prints(pa.array(texts)))) == len(texts)
+    assert len(np.unique(string_fingerprints(pa.array(texts)))) == len(texts)
 
 
 def test_text_under_a_null_is_ignored():

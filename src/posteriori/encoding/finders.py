@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.fingerprints import BLANK_PRINT, PrintTable, number_prints, numbered, string_prints
+from posteriori.data.fingerprint_table import FingerprintTable, numbered
+from posteriori.data.fingerprints import MISSING_FINGERPRINT, number_fingerprints, string_fingerprints
 from posteriori.data.parsing import columns as cells
 from posteriori.encoding.aliases import aliases_of, spaces_matter, twin_of
 from posteriori.runtime.jit import inlined, kernel
@@ -52,18 +53,18 @@ class ColumnFinder:
         return Finder(self.levels)
 
     @cached_property
-    def _by_string(self) -> PrintTable:
+    def _by_string(self) -> FingerprintTable:
         spellings, own = _with_twins(self.levels, str)
-        return _table(string_prints(cells.strings_of(np.array(spellings, object))), own)
+        return _table(string_fingerprints(cells.strings_of(np.array(spellings, object))), own)
 
     @cached_property
-    def _by_number(self) -> PrintTable:
+    def _by_number(self) -> FingerprintTable:
         numbers, own = _with_twins(self.levels, float)
-        prints = number_prints(np.array(numbers, np.float64))
+        prints = number_fingerprints(np.array(numbers, np.float64))
         if large := [
             at for at, number in enumerate(numbers) if type(number) is int and 2**53 < abs(number) < 2**64
         ]:
-            prints[large] = number_prints(np.array([numbers[at] % 2**64 for at in large], np.uint64))
+            prints[large] = number_fingerprints(np.array([numbers[at] % 2**64 for at in large], np.uint64))
         return _table(prints, own)
 
     @cached_property
@@ -83,7 +84,7 @@ class ColumnFinder:
             if cells.holds_plain_numbers(column):
                 if self._by_run is not None:
                     return self._by_run.find(np.ascontiguousarray(column)[:, None], found, term, 0)
-                self._by_number.look_up(number_prints(column), UNSEEN, found, term)
+                self._by_number.find_into(number_fingerprints(column), UNSEEN, found[:, term])
                 return not np.isinf(column).any()
         elif cells.holds_arrow_strings(column):
             found[:, term] = [self.by_value[value or None] for value in column.to_pylist()]
@@ -93,15 +94,17 @@ class ColumnFinder:
         return not cells.holds_infinity(values)
 
     def _find_strings(self, strings: pa.Array, found: Array, term: int) -> None:
-        if self._by_string.look_up(string_prints(strings), UNSEEN, found, term) and self._trims:
+        if self._by_string.find_into(string_fingerprints(strings), UNSEEN, found[:, term]) and self._trims:
             rows = np.flatnonzero(found[:, term] == UNSEEN)
-            again = np.empty((len(rows), 1), found.dtype)
-            self._by_string.look_up(string_prints(pc.utf8_trim(strings.take(rows), " ")), UNSEEN, again, 0)
-            found[rows, term] = again[:, 0]
+            again = np.empty(len(rows), found.dtype)
+            self._by_string.find_into(
+                string_fingerprints(pc.utf8_trim(strings.take(rows), " ")), UNSEEN, again
+            )
+            found[rows, term] = again
 
 
-def _table(prints: Array, own: list[int]) -> PrintTable:
-    return PrintTable(np.append(prints, BLANK_PRINT), np.array([*own, MISSING]))
+def _table(prints: Array, own: list[int]) -> FingerprintTable:
+    return FingerprintTable(np.append(prints, MISSING_FINGERPRINT), np.array([*own, MISSING]))
 
 
 def _with_twins(levels: Sequence[Any], sort: type) -> tuple[Sequence[Any], list[int]]:
@@ -176,5 +179,5 @@ def united_levels(first: Sequence[Any], second: Sequence[Any]) -> tuple[list[Any
         levels, places = union(first, second)
         return list(levels), places
     strings = np.array(both, object)
-    codes, first_rows = numbered(string_prints(cells.strings_of(strings)))
+    codes, first_rows = numbered(string_fingerprints(cells.strings_of(strings)))
     return strings[first_rows].tolist(), codes[len(first) :]

@@ -3,26 +3,24 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
+from posteriori.data.fingerprints import padded
 from posteriori.data.parsing.columns import strings_of
 from posteriori.data.sources.sparse import Entries
 from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import Counted, Counter
-from posteriori.encoding.tokens import PADDING, Tokens, eight_at_a_time, tokenize
-from posteriori.runtime import limits
-from posteriori.runtime.errors import LimitError
-from posteriori.runtime.jit import inlined, kernel
-from posteriori.runtime.lanes import prefetch
-from posteriori.runtime.records import Array, checked_end
+from posteriori.encoding.phrase_index import PhraseIndex, Spans
+from posteriori.encoding.tokens import TokenizedText, tokenize
+from posteriori.runtime.jit import kernel
+from posteriori.runtime.records import Array, Name, checked_end, offsets_of
 
-_PIECE_BYTES = 2**18
-_ALL = slice(0, None)
-# Masks that keep the first 0 to 16 bytes of two numbers.
-_KEEP = (np.uint8(255) * np.tri(17, 16, -1, np.uint8)).view(np.uint64)
+_PIECE_BYTES = 2**18  # text is cut in pieces of about this size, whose tokens stay in the processor's cache
+_ALL_COLUMNS = slice(0, None)
+_SPREADER = 40503  # 2**16 over the golden ratio, which sends neighbouring numbers to distant slots
 
 
 class Words(Counter):
@@ -31,25 +29,23 @@ class Words(Counter):
     shortest: int
     longest: int
     presence: bool  # count a phrase once in each document
-    punctuation: bool
-    spelling: Array  # the phrases in UTF-8, end to end
+    punctuation: bool  # each punctuation mark is a token
+    spelling: Array  # the phrases in UTF-8, end to end, with one space between the tokens of each
     spelling_offsets: Array
 
     @classmethod
     def empty(
-        cls, column: Any, shortest: int, longest: int, presence: bool, punctuation: bool = False
-    ) -> "Words":
-        return cls(
-            (column,), shortest, longest, presence, punctuation, np.zeros(0, np.uint8), np.zeros(1, np.int64)
-        )
+        cls, column: Name, shortest: int, longest: int, presence: bool, punctuation: bool = False
+    ) -> Self:
+        """A way to cut the column, which knows no phrase yet."""
+        return cls((column,), shortest, longest, presence, punctuation, *PhraseIndex().spelled_out())
 
     def __len__(self) -> int:
         return len(self.spelling_offsets) - 1
 
     def sizes(self) -> Mapping[str, int]:
-        if self.spelling.dtype != np.uint8 or self.spelling.shape != (
-            checked_end(self.spelling_offsets, len(self)),
-        ):
+        spelling_bytes = checked_end(self.spelling_offsets, len(self))
+        if self.spelling.dtype != np.uint8 or self.spelling.shape != (spelling_bytes,):
             raise ValueError("the vocabulary is cut short")
         if not 1 <= self.shortest <= self.longest or len(self.columns) != 1:
             raise ValueError("the phrase lengths are out of order")
@@ -57,213 +53,112 @@ class Words(Counter):
 
     @cached_property
     def phrases(self) -> pa.Array:
-        return pa.LargeStringArray.from_buffers(
-            len(self), *map(pa.py_buffer, (self.spelling_offsets, self.spelling))
-        )
+        offsets, spelling = pa.py_buffer(self.spelling_offsets), pa.py_buffer(self.spelling)
+        return pa.LargeStringArray.from_buffers(len(self), offsets, spelling)
 
     @cached_property
-    def _index(self) -> "Index":
-        index = Index()
-        index.find(*self._spans(), grow=True)
+    def index(self) -> PhraseIndex:
+        """Shared by all who use these words: add phrases only to a copy."""
+        index = PhraseIndex()
+        index.add(self._spans())
         return index
 
-    def _spans(self) -> tuple[Array, Array, Array]:
-        """The phrases as ``Index.find`` takes them."""
-        return _lengthened(self.spelling, PADDING), self.spelling_offsets[:-1], self.spelling_offsets[1:]
-
     def count(self, table: Table, weights: Array | None = None) -> Iterator[Counted]:
-        return self.count_in(table, self._index, grow=False)
+        return self.count_in(table, self.index, grow=False)
 
-    def count_in(self, table: Table, index: "Index", *, grow: bool) -> Iterator[Counted]:
+    def count_in(self, table: Table, index: PhraseIndex, *, grow: bool) -> Iterator[Counted]:
         """Count through ``index``. With ``grow`` it learns new phrases; without, they are skipped."""
         strings = strings_of(table.column(self.columns[0]))
         height = max(1, _PIECE_BYTES * len(strings) // strings.nbytes) if len(strings) > 1 else 1
         for top in range(0, len(strings), height):
-            tokens = tokenize(strings[top : top + height], punctuation=self.punctuation)
-            starts, first, last = _phrases(tokens, self.shortest, self.longest)
-            found = index.find(tokens.text, first, last, grow=grow)
-            entries = Entries(*_known(starts, found, self.presence))
-            yield Counted(slice(top, top + len(starts) - 1), _ALL, entries)
+            piece = strings[top : top + height]
+            tokens = tokenize(piece, punctuation=self.punctuation)
+            document_starts, starts, stops = _phrases(tokens, self.shortest, self.longest)
+            phrases = Spans(tokens.text, starts, stops)
+            positions = index.add(phrases) if grow else index.find(phrases)
+            entries = Entries(*_known_phrases(document_starts, positions, self.presence))
+            yield Counted(slice(top, top + len(piece)), _ALL_COLUMNS, entries)
 
-    def of_index(self, index: "Index") -> "Words":
-        offsets = index.offsets[: index.size + 1].copy()
-        words = replace(self, spelling=index.spelling[: offsets[-1]].copy(), spelling_offsets=offsets)
-        words.__dict__["_index"] = index
+    def of_index(self, index: PhraseIndex) -> Self:
+        """This way to cut text, with the phrases of ``index``, which must not grow afterwards."""
+        spelling, offsets = index.spelled_out()
+        words = replace(self, spelling=spelling, spelling_offsets=offsets)
+        words.__dict__["index"] = index  # spares building it again
         return words
 
-    def united(self, other: "Words") -> tuple["Words", Array]:
+    def positions_of(self, other: "Words") -> Array:
+        """Where each phrase of ``other`` stands among these, or -1."""
+        return self.index.find(other._spans())
+
+    def united(self, other: "Words") -> tuple[Self, Array]:
         """These phrases followed by the new ones of ``other``, and where each of ``other`` stands in that."""
-        places = self._index.find(*other._spans(), grow=False)
-        if (places >= 0).all():
-            return self, places
-        index = self._index.copy()
-        places = index.find(*other._spans(), grow=True)
-        return self.of_index(index), places
+        positions = self.positions_of(other)
+        if (positions >= 0).all():
+            return self, positions
+        index = self.index.copy()
+        positions = index.add(other._spans())
+        return self.of_index(index), positions
 
+    def subset(self, kept: Array) -> Self:
+        """Only the phrases that ``kept`` picks, by a mask or by position, in their present order."""
+        is_kept = np.zeros(len(self), bool)
+        is_kept[kept] = True
+        lengths = np.diff(self.spelling_offsets)
+        spelling = self.spelling[np.repeat(is_kept, lengths)]
+        return replace(self, spelling=spelling, spelling_offsets=offsets_of(lengths[is_kept]))
 
-class Index:
-    """A hash table of phrases. Two phrases are the same if their 64-bit hashes are."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self.slots = np.zeros((64, 2), np.uint64)  # a hash, then its position plus 1
-        self.spelling = np.zeros(0, np.uint8)
-        self.offsets = np.zeros(1, np.int64)
-
-    def copy(self) -> "Index":
-        twin = Index()
-        twin.size = self.size
-        twin.slots, twin.spelling, twin.offsets = self.slots.copy(), self.spelling.copy(), self.offsets.copy()
-        return twin
-
-    def find(self, text: Array, first: Array, last: Array, *, grow: bool) -> Array:
-        """The position of each ``text[first[i] : last[i]]``, or -1. The text must end in ``PADDING``."""
-        hashes = _hashes(eight_at_a_time(text), first, last)
-        if not grow:
-            return _look_up(hashes, self.slots)
-        phrases, found, done = (hashes, text, first, last), np.empty(len(first), np.int32), 0
-        while True:
-            done, self.size = _learn(phrases, done, found, self.slots, self.size, self.spelling, self.offsets)
-            if done == len(found):
-                return found
-            self._enlarge(int(last[done] - first[done]))
-
-    def _enlarge(self, needed: int) -> None:
-        if self.size > limits.VOCABULARY:
-            raise LimitError(
-                f"A text column has more than {limits.VOCABULARY:,} distinct words and phrases, "
-                "which is the limit. Lower ngrams, or remove codes and identifiers from the text."
-            )
-        if self.size + 1 >= len(self.offsets):
-            self.slots = _rehash(self.slots, 4 * len(self.slots))
-            self.offsets = _lengthened(self.offsets, len(self.slots) // 2 - len(self.offsets))
-        room = max(8 * len(self.offsets), 2 * (int(self.offsets[self.size]) + needed))
-        self.spelling = _lengthened(self.spelling, max(0, room - len(self.spelling)))
-
-
-def _lengthened(array: Array, more: int) -> Array:
-    return np.concatenate([array, np.zeros(more, array.dtype)])
+    def _spans(self) -> Spans:
+        return Spans(padded(self.spelling), self.spelling_offsets[:-1], self.spelling_offsets[1:])
 
 
 @kernel
-def _phrases(tokens: Tokens, shortest: int, longest: int) -> tuple[Array, Array, Array]:
-    """Where each document's phrases start in the list of all, and the bytes that each phrase spans."""
+def _phrases(tokens: TokenizedText, shortest: int, longest: int) -> tuple[Array, Array, Array]:
+    """Where each document's phrases start in the list of all, and the bytes at which each starts and stops."""
     bounds, documents = tokens.bounds, tokens.documents
-    lengths = min(longest, documents[-1]) - shortest + 1
-    most = documents[-1] * max(0, lengths)
-    first, last = np.empty(most, np.int64), np.empty(most, np.int64)
-    starts = np.zeros(len(documents), np.int64)
+    token_count = documents[-1]
+    longest = min(longest, token_count)
+    most_phrases = token_count * max(0, longest - shortest + 1)
+    starts = np.empty(most_phrases, np.int64)
+    stops = np.empty(most_phrases, np.int64)
+    document_starts = np.zeros(len(documents), np.int64)
     count = 0
     for document in range(len(documents) - 1):
-        for length in range(shortest, shortest + lengths):
+        for length in range(shortest, longest + 1):
             for token in range(documents[document], documents[document + 1] - length + 1):
-                first[count], last[count] = bounds[token] + 1, bounds[token + length]
+                starts[count] = bounds[token] + 1
+                stops[count] = bounds[token + length]
                 count += 1
-        starts[document + 1] = count
-    return starts, first[:count], last[:count]
-
-
-@inlined
-def _mix(state: Any) -> Any:
-    """A one-to-one scramble, after which every bit depends on every other."""
-    state = (state ^ state >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ state >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
-    return state ^ state >> np.uint64(32)
+        document_starts[document + 1] = count
+    return document_starts, starts[:count], stops[:count]
 
 
 @kernel
-def _hashes(eights: Array, first: Array, last: Array) -> Array:
-    """No phrase holds a zero byte, so those of up to eight bytes can never share a hash."""
-    hashes = np.empty(len(first), np.uint64)
-    for phrase in range(len(first)):
-        at, state = first[phrase], np.uint64(0)
-        # Most words fit in sixteen bytes, and reading that many whatever the length spares a branch.
-        while last[phrase] - at > 16:
-            state = _mix(state ^ eights[np.uint64(at)])
-            at += 8
-        left = np.uint64(last[phrase] - at)
-        state = _mix(state ^ eights[np.uint64(at)] & _KEEP[left, 0])
-        hashes[phrase] = _mix(state ^ eights[np.uint64(at + 8)] & _KEEP[left, 1])
-    return hashes
-
-
-@inlined
-def _slot(slots: Array, wanted: Any) -> Any:
-    """The slot that holds this hash, or the empty one where it belongs."""
-    mask = np.uint64(len(slots) - 1)
-    slot = wanted & mask
-    while slots[slot, 0] != wanted and slots[slot, 1]:
-        slot = (slot + np.uint64(1)) & mask
-    return slot
-
-
-@inlined
-def _slot_in_turn(slots: Array, hashes: Array, phrase: int) -> Any:
-    prefetch(slots, hashes[min(phrase + 16, len(hashes) - 1)] & np.uint64(len(slots) - 1), 0)
-    return _slot(slots, hashes[phrase])
-
-
-@kernel
-def _look_up(hashes: Array, slots: Array) -> Array:
-    found = np.empty(len(hashes), np.int32)
-    for phrase in range(len(hashes)):
-        found[phrase] = np.int64(slots[_slot_in_turn(slots, hashes, phrase), 1]) - 1
-    return found
-
-
-@kernel
-def _learn(
-    phrases: Any, done: int, found: Array, slots: Array, size: int, spelling: Array, offsets: Array
-) -> tuple[int, int]:
-    """Look phrases up from ``done`` on and add the new ones, stopping early if one finds no room."""
-    hashes, text, first, last = phrases
-    for phrase in range(done, len(hashes)):
-        slot = _slot_in_turn(slots, hashes, phrase)
-        if not slots[slot, 1]:
-            end = offsets[size] + last[phrase] - first[phrase]
-            if size + 1 >= len(offsets) or end > len(spelling):
-                return phrase, size
-            for at in range(last[phrase] - first[phrase]):
-                spelling[offsets[size] + at] = text[first[phrase] + at]
-            size += 1
-            offsets[size] = end
-            slots[slot, 0], slots[slot, 1] = hashes[phrase], size
-        found[phrase] = np.int64(slots[slot, 1]) - 1
-    return len(hashes), size
-
-
-@kernel
-def _rehash(slots: Array, size: int) -> Array:
-    larger = np.zeros((size, 2), np.uint64)
-    for old in range(len(slots)):
-        if slots[old, 1]:
-            slot = _slot(larger, slots[old, 0])
-            larger[slot, 0], larger[slot, 1] = slots[old, 0], slots[old, 1]
-    return larger
-
-
-@kernel
-def _known(starts: Array, found: Array, once: bool) -> tuple[Array, Array, Array]:
-    """Sparse rows of the phrases that were found, each at most once in a document if ``once``."""
-    size = 16
-    for document in range(len(starts) - 1 if once else 0):
-        while size < 4 * (starts[document + 1] - starts[document]):
-            size *= 2
-    seen = np.full(size, -1, np.int64)  # a small hash table of where each phrase was last kept
-    kept_starts, kept = np.zeros(len(starts), np.int32), np.empty(len(found), np.int32)
+def _known_phrases(document_starts: Array, positions: Array, once: bool) -> tuple[Array, Array, Array]:
+    """Sparse rows of the phrases that have a position, each at most once in a document if ``once``."""
+    document_count = len(document_starts) - 1
+    # Repeats are found through a small hash table that says where each phrase was last kept. An entry from before
+    # the present document counts as free, so the table never needs clearing.
+    slot_count = 16
+    for document in range(document_count if once else 0):
+        while slot_count < 4 * (document_starts[document + 1] - document_starts[document]):
+            slot_count *= 2
+    last_kept, mask = np.full(slot_count, -1, np.int64), slot_count - 1
+    row_starts = np.zeros(document_count + 1, np.int32)
+    kept = np.empty(len(positions), np.int32)
     count = 0
-    for document in range(len(starts) - 1):
-        for phrase in found[starts[document] : starts[document + 1]]:
+    for document in range(document_count):
+        row_start = count
+        for phrase in positions[document_starts[document] : document_starts[document + 1]]:
             if phrase < 0:
                 continue
             if once:
-                slot = phrase * 40503 & size - 1
-                while seen[slot] >= kept_starts[document] and kept[seen[slot]] != phrase:
-                    slot = slot + 1 & size - 1
-                if seen[slot] >= kept_starts[document]:
+                slot = (phrase * _SPREADER) & mask
+                while last_kept[slot] >= row_start and kept[last_kept[slot]] != phrase:
+                    slot = (slot + 1) & mask
+                if last_kept[slot] >= row_start:
                     continue
-                seen[slot] = count
+                last_kept[slot] = count
             kept[count] = phrase
             count += 1
-        kept_starts[document + 1] = count
-    return kept_starts, kept[:count], np.ones(count)
+        row_starts[document + 1] = count
+    return row_starts, kept[:count], np.ones(count)

@@ -20,7 +20,8 @@ from posteriori.encoding.counts import (
     excess,
     is_valid,
 )
-from posteriori.encoding.words import Index, Words
+from posteriori.encoding.phrase_index import PhraseIndex
+from posteriori.encoding.words import Words
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array, Names, union
@@ -67,7 +68,7 @@ class Totals(Summary):
     @classmethod
     def of_text(cls, rows: LabelledBatch, words: Words) -> "Totals":
         """Count the phrases that the rows turn out to hold. ``words`` says how to cut the text."""
-        rows, index = rows.weighed_only(), Index()
+        rows, index = rows.weighed_only(), PhraseIndex()
         totals = np.zeros((len(rows.classes), 0))
         for piece in words.count_in(rows.table, index, grow=True):
             if index.size > totals.shape[1]:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 
 from posteriori.auto.selection.sample import FOLDS, Sample
 from posteriori.auto.selection.solver import ValidationRows
-from posteriori.auto.terms.token_matrix import Bag, some_words, sorts_of
+from posteriori.auto.terms.token_matrix import Bag, sorts_of
 from posteriori.auto.terms.weighted import CandidateTerms, Weighted, Weights
 from posteriori.data.labels import LabelledBatch
 from posteriori.data.sources.sparse import Entries
@@ -162,8 +162,8 @@ class TokenOffer(CandidateTerms):
         slope = self._tune(np.arange(len(self.sample.rows)), self.totals.sum(axis=0), self.shares)
         counter, tokens, words = self.counter, self.tokens[self.tunable], None
         if isinstance(counter, Words):
-            words = some_words(counter, tokens)
-            counter = some_words(counter, tokens[:0] if self.grows else self.tokens)
+            words = counter.subset(tokens)
+            counter = counter.subset(tokens[:0] if self.grows else self.tokens)
         family = TokenEvidence(
             counter, self.grows, Tuned(words, tokens, slope), Weights.of(self.sample, weights)
         )

@@ -1,7 +1,6 @@
 """Text and wide sparse matrices as the things that each row of the sample holds."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ from posteriori.data.parsing.columns import strings_of
 from posteriori.data.sampling import priorities
 from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import ColumnCounts, Counted, Counter
-from posteriori.encoding.words import Index, Words
-from posteriori.runtime.records import Array, Name, Names, offsets_of
+from posteriori.encoding.phrase_index import PhraseIndex
+from posteriori.encoding.words import Words
+from posteriori.runtime.records import Array, Name, Names
 
 
 class Bag(NamedTuple):
@@ -23,7 +23,7 @@ class Bag(NamedTuple):
 
     @classmethod
     def of_text(cls, table: Table, column: Name) -> "Bag":
-        words, index = Words.empty(column, 1, 2, presence=True, punctuation=True), Index()
+        words, index = Words.empty(column, 1, 2, presence=True, punctuation=True), PhraseIndex()
         present = _stacked(list(words.count_in(table, index, grow=True)), index.size)
         ranks = pc.rank(strings_of(table.column(column)), tiebreaker="dense")
         return cls(words.of_index(index), present, np.asarray(ranks).astype(np.int64))
@@ -46,14 +46,3 @@ def sorts_of(counter: Counter) -> Array:
     if not isinstance(counter, Words):
         return np.zeros(len(counter), np.intp)
     return np.asarray(pc.match_substring(counter.phrases, " ")).astype(np.intp)
-
-
-def some_words(words: Words, kept: Array) -> Words:
-    lengths = np.diff(words.spelling_offsets)
-    is_kept = np.zeros(len(words), bool)
-    is_kept[kept] = True
-    return replace(
-        words,
-        spelling=words.spelling[np.repeat(is_kept, lengths)],
-        spelling_offsets=offsets_of(lengths[is_kept]),
-    )

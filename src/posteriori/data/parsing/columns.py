@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from posteriori.data.files.cells import MISSING_MARKS
-from posteriori.data.fingerprints import numbered, string_prints
+from posteriori.data.fingerprint_table import numbered
+from posteriori.data.fingerprints import fixed_width_fingerprints, string_fingerprints
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array
 
@@ -256,7 +257,7 @@ def factorize(column: Column) -> tuple[Array, Array]:
     """Codes into an array of values, with -1 for blanks. Some of the values may not occur."""
     if holds_arrow_strings(column):
         strings = flat_strings(column)
-        codes, first_rows = numbered(string_prints(strings))
+        codes, first_rows = numbered(string_fingerprints(strings))
         return codes, strings.take(first_rows).to_numpy(zero_copy_only=False)
     if not isinstance(column, np.ndarray):
         codes, dictionary = _dictionary(column)
@@ -268,10 +269,11 @@ def factorize(column: Column) -> tuple[Array, Array]:
     ):
         return column, np.arange(bits + 1, dtype=column.dtype)
     elif column.dtype.kind == "U":
-        codes, values = _factorize_fixed_width(column)
+        codes, first_rows = numbered(fixed_width_fingerprints(column))
+        return codes, column[first_rows]
     else:
         codes, values = _factorize_with_pandas(column)
-    if values.dtype.kind in "OUf" and (blank := pd.isna(values) | (values == "")).any():
+    if values.dtype.kind in "Of" and (blank := pd.isna(values) | (values == "")).any():
         return np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes], values[~blank]
     return codes, values
 
@@ -288,16 +290,6 @@ def _dictionary(column: Column) -> tuple[Array, pa.Array]:
     encoded = _one_chunk(encoded)
     codes = encoded.indices.cast(pa.int32())
     return (codes.fill_null(-1) if codes.null_count else codes).to_numpy(), _takeable(encoded.dictionary)
-
-
-def _factorize_fixed_width(column: Array) -> tuple[Array, Array]:
-    """Factorize NumPy strings by a 64-bit fingerprint, which spares making an object of each."""
-    characters = np.ascontiguousarray(column).view(np.uint32).reshape(len(column), column.itemsize // 4)
-    multipliers = np.cumprod(np.full(characters.shape[1], 0x9E3779B97F4A7C15, np.uint64))
-    codes, fingerprints = pd.factorize(np.einsum("ij,j->i", characters, multipliers))
-    examples = np.empty(len(fingerprints), np.intp)
-    examples[codes] = np.arange(len(codes))
-    return codes, column[examples]
 
 
 def categories_of(column: Column) -> tuple[Array, list[Any]]:

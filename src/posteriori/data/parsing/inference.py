@@ -8,6 +8,7 @@ import numpy as np
 
 from posteriori.data.files.cells import MISSING_MARKS
 from posteriori.data.parsing import columns as cells
+from posteriori.data.scripts import UNSPACED_RANGES
 from posteriori.runtime.records import Name
 
 ENOUGH_ROWS = 200  # to settle that a column is not text
@@ -17,10 +18,8 @@ _GLANCE = 1000
 _GOLDEN = 0.6180339887498949  # its multiples spread evenly, and in step with no pattern in the rows
 _SCRUTINY = 2**19
 _SURELY_IDENTIFIER = 10_000  # fewer rows than this cannot fill memory, and are judged on all the data later
-_UNSPACED = (
-    r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # about two characters a word
-)
-_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]+")
+# A word of a script without spaces has about two characters.
+_WORD = re.compile(rf"[{UNSPACED_RANGES}]{{1,2}}|[^\s{UNSPACED_RANGES}]+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?")
 _PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d{0,15}\.?\d+([eE][-+]?\d+)?")
 _IDENTIFIER_NAME = re.compile(

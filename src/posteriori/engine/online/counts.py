@@ -71,7 +71,7 @@ class RunningWords(RunningTotals):
 
     def __init__(self, family: Text, summary: Totals) -> None:
         super().__init__(family._counts(), summary)
-        self.index = self.counter._index.copy()
+        self.index = self.counter.index.copy()
 
     @property
     def size(self) -> int:
