@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress
-from typing import Any
 
 import numpy as np
 
-from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.sources.table import Table
-from posteriori.encoding.words import Words
-from posteriori.engine.bounds import add_capped, floored
+from posteriori.engine.bounds import floored
 from posteriori.engine.softmax import fill_rows, find_best, softmax
-from posteriori.evidence.linear import Linear
 from posteriori.evidence.shape import Evidence
 from posteriori.runtime.errors import DataError, listing
-from posteriori.runtime.records import Array, Names, Record
+from posteriori.runtime.records import Array, Record
 
 
 class Scorer(Record):
@@ -38,7 +33,7 @@ class Scorer(Record):
             if self.max_evidence is None:
                 evidence.add_to(table, scores)
             else:
-                add_capped(evidence, table, scores, self.max_evidence)
+                evidence.add_capped(table, scores, self.max_evidence)
         return scores
 
     def relative_scores(self, table: Table) -> Array:
@@ -47,21 +42,25 @@ class Scorer(Record):
         return scores - scores.max(axis=1, keepdims=True)
 
     def checked_scores(self, table: Table) -> Array:
-        self._likeliest(table, scores := self.scores(table))
+        """The scores, or an error that names the cause if some row has no possible class."""
+        scores = self.scores(table)
+        self._likeliest(table, scores)
         return scores
 
     def _likeliest(self, table: Table, scores: Array) -> Array:
-        places = np.empty(len(scores), np.intp)
-        if (row := find_best(scores, places)) >= 0:
-            self._refuse(table, row)
-        return places
+        positions = np.empty(len(scores), np.intp)
+        bad_row = find_best(scores, positions)
+        if bad_row >= 0:
+            self._refuse(table, bad_row)
+        return positions
 
-    def _normalise(self, table: Table, scores: Array) -> Array:
-        """In place. Returns each row's highest score and total, as ``softmax`` notes them."""
-        notes = np.empty((2, 1, len(scores)))
-        if (row := softmax(scores, notes[0], notes[1])) >= 0:
-            self._refuse(table, row)
-        return notes[:, 0]
+    def _normalise(self, table: Table, scores: Array) -> tuple[Array, Array]:
+        """Turn scores into probabilities in place. Returns each row's highest score and total, as ``softmax`` does."""
+        highest, totals = np.empty((1, len(scores))), np.empty((1, len(scores)))
+        bad_row = softmax(scores, highest, totals)
+        if bad_row >= 0:
+            self._refuse(table, bad_row)
+        return highest[0], totals[0]
 
     def joint_log_proba(self, table: Table) -> Array:
         scores = self.checked_scores(table)
@@ -70,7 +69,8 @@ class Scorer(Record):
         return scores
 
     def proba(self, table: Table) -> Array:
-        self._normalise(table, proba := self.scores(table))
+        proba = self.scores(table)
+        self._normalise(table, proba)
         return floored(proba, self.min_probability) if self.min_probability else proba
 
     def log_proba(self, table: Table) -> Array:
@@ -93,26 +93,14 @@ class Scorer(Record):
 
     def _refuse(self, table: Table, row: int) -> None:
         table = table.slice(row, row + 1)
-        against = [name for evidence in self.evidence for name in _ruling_out(evidence, table)]
+        against = []
+        for evidence in self.evidence:
+            evidence.check(table)  # a value that cannot be scored is the likelier cause
+            against += evidence.ruling_out(table)
         raise DataError(
             f"Every class is impossible for {table.place(0)}: its values in {listing(dict.fromkeys(against))} "
             "rule them all out. Use smoothing (alpha or m above 0), or set max_evidence."
         )
-
-
-def _ruling_out(evidence: Evidence, row: Table) -> Names:
-    """The columns whose evidence makes some class impossible. A value that cannot be scored raises instead."""
-    evidence.check(row)
-    if not reads_tokens(evidence, row):
-        finite = np.isfinite(evidence.split(row)[0]).all(axis=1)
-        return [name for term in compress(evidence.terms, ~finite) for name in term]
-    assert isinstance(evidence, Linear)
-    counts = np.zeros(len(evidence.slope))
-    for piece in evidence.counter.count(row):
-        counts[piece.counts.columns] = piece.counts.values
-    finite = np.isfinite(evidence.at(np.arange(len(counts)), counts)).all(axis=1)
-    at_fault: Any = [not finite.all()] if is_text(evidence) else ~finite
-    return list(compress(evidence.columns, at_fault))
 
 
 def decide(proba: Array, threshold: float | None) -> Array:
@@ -121,11 +109,3 @@ def decide(proba: Array, threshold: float | None) -> Array:
 
 def result_names(classes: Array) -> list[str]:
     return ["prediction", *(f"p_{label}" for label in classes.tolist())]
-
-
-def is_text(evidence: Evidence) -> bool:
-    return isinstance(evidence, Linear) and isinstance(evidence.counter, Words)
-
-
-def reads_tokens(evidence: Evidence, table: Table) -> bool:
-    return isinstance(evidence, Linear) and (is_text(evidence) or isinstance(table, SparseMatrix))

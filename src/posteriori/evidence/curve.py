@@ -1,16 +1,21 @@
 """Evidence that is any function of one number, held as a piecewise cubic."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 
 from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import Bins
+from posteriori.evidence.marginals import Continuous, Marginal, Span, mass_below, normalised, smoothed
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, spread, store, where_known
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Name, Names
+
+_MARGIN = 0.15  # how far past the outermost quantiles a density is drawn, as a share of their range
+_QUADRATURE_POINTS = 8  # between two knots, where the density is smooth
 
 
 class Curve(Evidence):
@@ -29,29 +34,63 @@ class Curve(Evidence):
     def sizes(self) -> Mapping[str, int]:
         return {"cells": int(self.bins.offsets[-1]), "columns": len(self.columns)}
 
-    def _run(self, table: Table, out: Array, split: bool) -> None:
-        flat = self.coefficients.reshape(-1, out.shape[1])
-        cubics, codes = (self.bins.offsets, self.anchors, flat), self.bins.codes(table)
-        for rows, strip, values in table.numbers(self.columns):
-            _add_cubics(values, rows.start, strip.start, codes, cubics, split, out)
+    def evaluate(self, column: int, values: Array) -> Array:
+        """The evidence of some values of the column at that position, of shape (values, classes)."""
+        cells = self.bins.cells_of(column, values)
+        distance = (values - self.anchors[cells])[:, None]
+        constant, linear, square, cube = self.coefficients[cells].swapaxes(0, 1)
+        return constant + distance * (linear + distance * (square + distance * cube))
 
     def add_to(self, table: Table, scores: Array) -> None:
-        self._run(table, scores, False)
+        self._run_kernel(table, scores, by_term=False)
 
     def split(self, table: Table) -> Array:
-        terms = np.zeros((len(table) * len(self.columns), self.coefficients.shape[2]))
-        self._run(table, terms, True)
-        return terms.reshape(len(table), len(self.columns), -1)
+        classes = self.coefficients.shape[2]
+        terms = np.zeros((len(table), len(self.columns), classes))
+        self._run_kernel(table, terms.reshape(-1, classes), by_term=True)
+        return terms
 
-    def at(self, term: int, values: Array) -> Array:
-        """The evidence of some values of one column, of shape (values, classes)."""
-        cells = self.bins.cells_of(term, values)
-        distance, coefficients = (values - self.anchors[cells])[:, None], self.coefficients[cells]
-        return np.polynomial.polynomial.polyval(distance, coefficients.swapaxes(0, 1), tensor=False)
+    def _run_kernel(self, table: Table, out: Array, *, by_term: bool) -> None:
+        cubics = self.bins.offsets, self.anchors, self.coefficients.reshape(-1, out.shape[1])
+        codes = self.bins.codes(table)
+        for rows, strip, values in table.numbers(self.columns):
+            _add_cubics(values, rows.start, strip.start, codes, cubics, by_term, out)
 
     def importance(self, shares: Array) -> Array:
-        each = [strength(self.at(term, values)).mean() for term, values in enumerate(self.typical.T)]
-        return np.array(each)
+        by_column = (self.evaluate(column, values) for column, values in enumerate(self.typical.T))
+        return np.array([strength(evidence).mean() for evidence in by_column])
+
+    def split_given(self, table: Table, known: Collection[Name]) -> Array:
+        names = [name for name in self.columns if name in known]
+        by_column = zip(map(self.columns.index, names), table.gather(names).T, strict=True)
+        return np.stack([self.evaluate(column, values) for column, values in by_column], axis=1)
+
+    def marginal(self, name: Name, seen: Span | None) -> Marginal:
+        column = self.columns.index(name)
+        typical, repeats = np.unique(self.typical[:, column], return_counts=True)
+        knots = self.bins.edges_of(column)
+        if not len(knots):
+            return Continuous(typical)
+        if not self.is_density:  # Bayes' rule: the ratio times the column's overall distribution
+            shares = normalised(repeats[:, None] * np.exp(self.evaluate(column, typical)))
+            return smoothed((typical[1:] + typical[:-1]) / 2, shares, seen, np.inf)
+        margin = _MARGIN * np.ptp(typical) or np.ptp(knots) / 2
+        landmarks = np.array([typical[0] - margin, *typical, typical[-1] + margin])
+        return Continuous(landmarks, partial(self._pdf, column), partial(self._cdf, column))
+
+    def _pdf(self, column: int, x: Array) -> Array:
+        evidence = self.evaluate(column, x)
+        # Where no class has any density, the evidence is 0 for all.
+        return np.exp(evidence) * evidence.any(axis=1, keepdims=True)
+
+    def _cdf(self, column: int, x: Array) -> Array:
+        """By Gauss-Legendre quadrature between each knot or value and the next."""
+        nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_POINTS)
+        cuts = np.union1d(self.bins.edges_of(column), x)
+        half_widths = np.diff(cuts)[:, None] / 2
+        points = cuts[:-1, None] + half_widths * (1 + nodes)
+        heights = self._pdf(column, points.ravel()).reshape(*points.shape, -1)
+        return mass_below(half_widths * (weights @ heights))[np.searchsorted(cuts, x)]
 
 
 @inlined

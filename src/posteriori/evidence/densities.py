@@ -15,6 +15,12 @@ FREEDOM = 8.0  # of Student's t
 _TILE = 4 * WIDTH
 
 
+def marginal_factors(cholesky: Array, is_kept: Array) -> Array:
+    """The Cholesky factors of the covariances of some dimensions, given those of all."""
+    rows = cholesky[..., is_kept, :]
+    return np.linalg.cholesky(rows @ rows.swapaxes(-1, -2))
+
+
 class Normals(Record):
     """A normal density for each class, all with one covariance, as in LDA."""
 

@@ -1,7 +1,8 @@
 """Evidence from how far each class's density of a whole row falls short of the best class's."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from posteriori.data.sources.table import Table
 from posteriori.encoding.coordinates import Coordinates
-from posteriori.evidence.densities import Normals, Prototypes
+from posteriori.evidence.densities import Normals, Prototypes, marginal_factors
+from posteriori.evidence.marginals import Continuous, Marginal, Span, categories
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
 KNEE = 4.0  # the gap, in nats, past which the eased term gives way
@@ -101,6 +103,24 @@ class DensityMargins(Evidence):
             _add_gap_parts(density.parts(points), weights, self.coordinates.owners, terms)
             each += strength(terms).mean(axis=0)
         return each
+
+    def split_given(self, table: Table, known: Collection[Name]) -> Array:
+        """Each density's marginal over the known columns takes its place."""
+        is_known = np.array([self.columns[owner] in known for owner in self.coordinates.owners], bool)
+        points = self.coordinates.points(table)[0].compress(is_known, axis=2)
+        total = np.zeros((len(table), self.weights.shape[2]))
+        for density, view, weights in zip(self.densities, self.views, self.weights, strict=True):
+            mean = density.mean.compress(is_known, axis=-1)
+            narrowed = replace(density, mean=mean, cholesky=marginal_factors(density.cholesky, is_known))
+            total += weighted_gaps(narrowed.scores(points[view]), weights)
+        return total[:, None]
+
+    def marginal(self, name: Name, seen: Span | None) -> Marginal:
+        """The densities are of warped values, so they tell only where the values lie."""
+        numbers, levels = self.coordinates.numbers, self.coordinates.levels
+        if name in numbers:
+            return Continuous(self.coordinates.warps[0].knots.edges_of(numbers.index(name)))
+        return categories(name, levels.labels(levels.columns.index(name)))
 
     def check(self, table: Table) -> None:
         """Taking the coordinates has already checked the values."""

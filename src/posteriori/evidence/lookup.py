@@ -1,23 +1,29 @@
 """Evidence that is read from a table, by category, by bin or by cell of a grid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 
 from posteriori.data.sources.table import Table
-from posteriori.encoding.cells import Cells
+from posteriori.encoding.cells import FIRST, Bins, Cells, Levels
+from posteriori.encoding.grid import Grid
+from posteriori.evidence.marginals import Marginal, Span, categories, normalised, smoothed, steps
 from posteriori.evidence.shape import Evidence, Term, strength
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, store
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Name, Names
 
-_MOST_PADDED = 2**16  # cache lines
-_CACHED_VALUES = 2**15  # terms are taken in strips with about this many values
+_MOST_PADDED = 2**16  # cache lines, or 4 MB; a larger table would no longer stay in the cache
+_CACHED_VALUES = (
+    2**15
+)  # terms are taken in strips with about this many values, which fit the second-level cache
 
 
 class Lookup(Evidence):
+    """Each row falls into one cell of each term, and gets that cell's values."""
+
     cells: Cells
     values: Annotated[Array, "cells classes"]
     counts: Annotated[Array, "classes cells"]  # the training weight in each cell
@@ -40,12 +46,15 @@ class Lookup(Evidence):
     def _padded(self) -> Array:
         """The values with each cell on cache lines of its own, unless that would crowd them out of the cache."""
         count, classes = self.values.shape
-        groups = -(-classes // WIDTH)
-        if count * groups > _MOST_PADDED:
+        registers = -(-classes // WIDTH)
+        if count * registers > _MOST_PADDED:
             return self.values
-        padded = aligned_zeros(count * groups).reshape(count, groups * WIDTH)
+        padded = aligned_zeros(count * registers).reshape(count, registers * WIDTH)
         padded[:, :classes] = self.values
         return padded
+
+    def check(self, table: Table) -> None:
+        """Any value has a cell."""
 
     def split(self, table: Table) -> Array:
         codes = self.cells.codes(table)
@@ -55,11 +64,58 @@ class Lookup(Evidence):
 
     def importance(self, shares: Array) -> Array:
         weight, starts = self.counts.sum(axis=0), self.cells.offsets[:-1]
-        totals = np.add.reduceat(weight, starts).clip(1e-300)
-        return np.add.reduceat(weight * strength(self.values), starts) / totals
+        totals = np.add.reduceat(weight, starts)
+        return np.add.reduceat(weight * strength(self.values), starts) / np.where(totals > 0, totals, 1)
 
-    def check(self, table: Table) -> None:
-        """Any value has a cell."""
+    def split_given(self, table: Table, known: Collection[Name]) -> Array:
+        codes, parts = self.cells.codes(table), []
+        for term, names in enumerate(self.terms):
+            is_known = [name in known for name in names]
+            if all(is_known):
+                parts.append(self.values[self._cells_of(term)][codes[:, term]])
+            elif any(is_known):
+                parts.append(self._averaged(term, unknown_side=is_known.index(False))[codes[:, term]])
+        return np.stack(parts, axis=1) if parts else np.zeros((len(table), 0, self.values.shape[1]))
+
+    def _cells_of(self, term: int) -> slice:
+        return slice(self.cells.offsets[term], self.cells.offsets[term + 1])
+
+    def _two_way(self, pair: int, by_cell: Array) -> Array:
+        """A pair's part of an array (cells, classes), with an axis for each of its columns."""
+        return by_cell[self._cells_of(pair)].reshape(*cast(Grid, self.cells).shapes[pair], -1)
+
+    def _averaged(self, pair: int, unknown_side: int) -> Array:
+        """A pair's values, each replaced by the mean over the training rows that share its known side."""
+        values = self._two_way(pair, self.values)
+        weight = self._two_way(pair, self.counts.T).sum(axis=2, keepdims=True)
+        totals = weight.sum(unknown_side, keepdims=True)
+        means = (weight * values).sum(unknown_side, keepdims=True) / np.where(totals > 0, totals, 1)
+        return np.broadcast_to(means, values.shape).reshape(-1, values.shape[2])
+
+    def marginal(self, name: Name, seen: Span | None) -> Marginal:
+        if isinstance(self.cells, Grid):
+            sides = self.cells.bins if name in self.cells.bins.columns else self.cells.levels
+            return _of_cells(sides, name, seen, self._side_counts(name), None)
+        cells = self.cells.span(self.columns.index(name))
+        shares = np.exp(self.values[cells])
+        is_distribution = np.allclose(shares.sum(axis=0), 1)  # and not ratios, or weighted evidence
+        return _of_cells(self.cells, name, seen, self.counts.T[cells], shares if is_distribution else None)
+
+    def _side_counts(self, name: Name) -> Array:
+        """The counts (cells, classes) of a column's known values, from the first pair that has it."""
+        pair = next(term for term, names in enumerate(self.terms) if name in names)
+        other_side = 1 - self.terms[pair].index(name)
+        return self._two_way(pair, self.counts.T).sum(axis=other_side)[FIRST:]
+
+
+def _of_cells(cells: Cells, name: Name, seen: Span | None, counts: Array, fitted: Array | None) -> Marginal:
+    """One column's ``fitted`` shares or, without them, those of its training counts."""
+    column = cells.columns.index(name)
+    shares = normalised(counts) if fitted is None else fitted
+    if isinstance(cells, Levels):
+        return categories(name, cells.labels(column), shares)
+    edges = cast(Bins, cells).edges_of(column)
+    return smoothed(edges, shares, seen, counts.sum()) if fitted is None else steps(edges, shares, seen)
 
 
 @kernel

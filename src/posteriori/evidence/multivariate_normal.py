@@ -1,7 +1,8 @@
 """Evidence that is a quadratic form in many columns: the log of a multivariate normal density."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated
 
@@ -10,9 +11,11 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from posteriori.data.sources.table import LARGEST, Table
 from posteriori.encoding.design import Design
-from posteriori.evidence import marginal, normal
+from posteriori.evidence import elimination, marginals, normal
+from posteriori.evidence.densities import marginal_factors
+from posteriori.evidence.marginals import Continuous, Marginal, Span
 from posteriori.evidence.shape import Evidence, strength
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
 _TILE_CELLS = 2**16
@@ -125,7 +128,9 @@ class QuadraticForm(Evidence):
 
     def _marginal_scores(self, centred: Array) -> Array:
         if not self.shared:
-            return self.log_norm + marginal.densities(centred, self._precision_by_class, self.offset.T.copy())
+            return self.log_norm + elimination.densities(
+                centred, self._precision_by_class, self.offset.T.copy()
+            )
         slopes, known = self._slopes(centred)
         return np.einsum("rcj,rj->rc", slopes, known) - np.einsum("rcj,cj->rc", slopes, self.offset) / 2
 
@@ -190,7 +195,7 @@ class QuadraticForm(Evidence):
         if not blank.any():
             return slopes, centred
         slopes = np.repeat(slopes, len(centred), axis=0)
-        marginal.restrict(self.precision[0], blank, slopes)
+        elimination.restrict(self.precision[0], blank, slopes)
         return slopes, np.where(blank, 0, centred)
 
     def _marginal(self, deviations: Array, matrix: int) -> tuple[Array, Array]:
@@ -198,7 +203,7 @@ class QuadraticForm(Evidence):
         blank = np.isnan(deviations)
         deviations = np.where(blank, 0, deviations)
         pull = deviations @ self.precision[matrix]
-        lost = marginal.restrict(self.precision[matrix], blank, pull[:, None]) if blank.any() else 0
+        lost = elimination.restrict(self.precision[matrix], blank, pull[:, None]) if blank.any() else 0
         return deviations * pull, self.log_norm[matrix] + blank.sum(axis=1) * _LOG_TAU / 2 - lost
 
     def _log_density_parts(self, deviations: Array, matrix: int) -> Array:
@@ -232,7 +237,7 @@ class QuadraticForm(Evidence):
     def _filled(self, centred: Array) -> Array:
         blank = np.isnan(centred)
         pull = np.where(blank, 0, centred) @ self.precision[0]
-        marginal.restrict(self.precision[0], blank, pull[:, None])
+        elimination.restrict(self.precision[0], blank, pull[:, None])
         return pull @ self.cholesky[0] @ self.cholesky[0].T
 
     def importance(self, shares: Array) -> Array:
@@ -247,3 +252,37 @@ class QuadraticForm(Evidence):
     def check(self, table: Table) -> None:
         if self.design.numbers:
             table.check_numbers(self.design.numbers)
+
+    def split_given(self, table: Table, known: Collection[Name]) -> Array:
+        """From a form over the known columns alone, since marginalising the rest row by row takes cubic time."""
+        is_known = np.array([self.columns[owner] in known for owner in self.design.owners[self.used]], bool)
+        if not is_known.any():
+            return np.zeros((len(table), 0, len(self.offset)))
+        narrowed = replace(
+            self,
+            used=self.used[is_known],
+            centre=self.centre[is_known],
+            offset=self.offset[:, is_known],
+            cholesky=marginal_factors(self.cholesky, is_known),
+        )
+        total = np.zeros((len(table), len(self.offset)))
+        narrowed.add_to(table, total)
+        return total[:, None]
+
+    def marginal(self, name: Name, seen: Span | None) -> Marginal:
+        design, column = self.design, self.columns.index(name)
+        dimensions = design.owners[self.used] == column
+        means = (self.centre + self.offset)[:, dimensions].T
+        if column < len(design.numbers):
+            if not dimensions.any():
+                return Continuous(np.empty(0))
+            deviation = np.linalg.norm(self.cholesky[:, dimensions], axis=(1, 2))
+            return marginals.normal(means[0], np.broadcast_to(deviation, len(self.offset)))
+        # The mean of an indicator is its level's share, and one level is left out as implied by the others.
+        levels = design.levels.levels[column - len(design.numbers)]
+        is_used = np.isin(np.flatnonzero(design.owners == column), self.used)
+        if np.count_nonzero(~is_used) != 1:
+            return marginals.categories(name, levels)
+        shares = np.empty((len(levels), len(self.offset)))
+        shares[is_used], shares[~is_used] = means, (1 - means.sum(axis=0)).clip(0)
+        return marginals.categories(name, levels, shares)

@@ -1,6 +1,6 @@
 """Evidence that is a parabola in each column: the log of a normal density."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Annotated
 
@@ -9,13 +9,14 @@ from scipy.special import ndtri
 
 from posteriori.data.sources.sparse import Entries, SparseMatrix
 from posteriori.data.sources.table import Table
+from posteriori.evidence.marginals import Continuous, Marginal, Span, normal
 from posteriori.evidence.mixture import FARTHEST, add_mixtures, split_mixtures
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, where_known
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Name, Names
 
-_QUANTILES = ndtri((np.arange(16) + 0.5) / 16)
+_QUANTILES = ndtri((np.arange(16) + 0.5) / 16)  # of the standard normal distribution, to average over
 
 
 class Quadratic(Evidence):
@@ -72,25 +73,52 @@ class Quadratic(Evidence):
         return np.log(density) * np.isfinite(self.variance[strip, 0])
 
     def split(self, table: Table) -> Array:
-        return self.at(table.gather(self.columns))
+        return self.evaluate(table.gather(self.columns))
 
-    def at(self, values: Array, strip: slice = slice(None)) -> Array:
+    def evaluate(self, values: Array, columns: slice | list[int] = slice(None)) -> Array:
         """The evidence of a (rows, columns) matrix of values, of shape (rows, columns, classes)."""
-        mean, curvature, peak = (part[strip] for part in self.parabola)
+        mean, curvature, peak = self.parabola
+        parabola = mean[columns], curvature[columns], peak[columns]
         terms = np.empty((values.size, mean.shape[1]))
         if self.background is None:
-            _split_parabolas(values, mean, curvature, peak, terms)
+            _split_parabolas(values, *parabola, terms)
         else:
-            split_mixtures(values, mean, curvature, peak, self.background[strip], terms)
+            split_mixtures(values, *parabola, self.background[columns], terms)
             np.log(terms, out=terms)
-        return terms.reshape(*values.shape, -1)
+        return terms.reshape(*values.shape, mean.shape[1])
 
     def importance(self, shares: Array) -> Array:
-        deviation = np.sqrt(np.where(np.isfinite(self.variance), self.variance, 0))
-        return shares @ [
-            strength(self.at(mean + np.outer(_QUANTILES, spread))).mean(axis=0)
-            for mean, spread in zip(self.mean.T, deviation.T, strict=True)
-        ]
+        deviations = np.sqrt(np.where(np.isfinite(self.variance), self.variance, 0))
+        total = np.zeros(len(self.columns))
+        for share, mean, deviation in zip(shares, self.mean.T, deviations.T, strict=True):
+            typical_values = mean + np.outer(_QUANTILES, deviation)
+            total += share * strength(self.evaluate(typical_values)).mean(axis=0)
+        return total
+
+    def split_given(self, table: Table, known: Collection[Name]) -> Array:
+        columns = [column for column, name in enumerate(self.columns) if name in known]
+        return self.evaluate(table.gather([self.columns[column] for column in columns]), columns)
+
+    def marginal(self, name: Name, seen: Span | None) -> Marginal:
+        column = self.columns.index(name)
+        if np.isinf(self.variance[column]).any():
+            return Continuous(self.mean[column])
+        bell = normal(self.mean[column], np.sqrt(self.variance[column]))
+        if self.background is None:
+            return bell
+        centre, scale = self.background[column]
+
+        def pdf(x: Array) -> Array:
+            assert bell.pdf is not None
+            cauchy = 1 / (np.pi * scale * (1 + ((x - centre) / scale) ** 2))
+            return (1 - self.outliers) * bell.pdf(x) + self.outliers * cauchy[:, None]
+
+        def cdf(x: Array) -> Array:
+            assert bell.cdf is not None
+            cauchy = 0.5 + np.arctan((x - centre) / scale) / np.pi
+            return (1 - self.outliers) * bell.cdf(x) + self.outliers * cauchy[:, None]
+
+        return Continuous(bell.landmarks, pdf, cdf)
 
 
 @inlined

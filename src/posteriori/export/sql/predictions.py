@@ -9,7 +9,7 @@ import numpy as np
 from sqlglot import exp
 
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import Scorer, is_text, result_names
+from posteriori.engine.scorer import Scorer, result_names
 from posteriori.evidence.curve import Curve
 from posteriori.evidence.density_margins import DensityMargins
 from posteriori.evidence.linear import Linear
@@ -95,7 +95,7 @@ def _table(name: str) -> Sql:
 
 def _check_expressible(evidence: Evidence, scorer: Scorer) -> None:
     columns = listing(evidence.columns)
-    if is_text(evidence):
+    if evidence.is_text:
         raise ParameterError(
             f"Column {columns} is modelled as free text, which SQL cannot split into words as the model does. "
             "Fit without it, or give it Categorical() if it holds a fixed set of values."

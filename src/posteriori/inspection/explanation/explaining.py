@@ -10,12 +10,10 @@ from scipy.special import log_softmax
 
 from posteriori.data.sources.table import TILE_CELLS, Table
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import reads_tokens
 from posteriori.evidence.shape import IMPOSSIBLE, Term
 from posteriori.inspection.explanation.explanation import Explanation, check_size
 from posteriori.inspection.explanation.parts import Parts, Tokens, add_centred, centred
 from posteriori.inspection.explanation.terms import CAP, FLOOR, Special, Terms, Vocabulary, absent_term
-from posteriori.inspection.explanation.tokens import absent_evidence, split_tokens
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import parallel_map, row_ranges
 
@@ -27,8 +25,9 @@ class Explainer:
 
     def __init__(self, fit: FittedModel, table: Table) -> None:
         self.schema, self.scorer, self.table = fit.schema, fit.scorer, table
-        self.lines: list[Any] = [own for own in self.scorer.evidence if reads_tokens(own, table)]
-        self.shapes = [own for own in self.scorer.evidence if not reads_tokens(own, table)]
+        self.found: Any = {own: own.tokens(table) for own in self.scorer.evidence}
+        self.lines: list[Any] = [own for own in self.scorer.evidence if self.found[own]]
+        self.shapes = [own for own in self.scorer.evidence if not self.found[own]]
         capped, floored = self.scorer.max_evidence is not None, bool(self.scorer.min_probability)
         self.adjustments = [CAP] * capped + [FLOOR] * floored
         # The floor lifts even a class of prior 0, which no finite term could do from minus infinity.
@@ -58,8 +57,9 @@ class Explainer:
         lists: list[Tokens] = []
         vocabularies = []
         for line in self.lines:
-            found, tokens = split_tokens(line, self.table)
-            lists.append(found)
+            found = self.found[line]
+            tokens = np.unique(found.counts.columns)
+            lists.append(Tokens(found.counts.starts, found.counts.columns, found.counts.values, found.values))
             vocabularies.append(Vocabulary(line, tokens))
         parts = Parts(np.empty(shape), lists)
         list(parallel_map(partial(self._fill_share, parts), row_ranges(len(self.table), 1024)))
@@ -72,16 +72,16 @@ class Explainer:
         height = max(16, TILE_CELLS // (max(1, len(self.terms)) * len(self.baseline)))
         for top in range(share.start, share.stop, height):
             rows = slice(top, min(top + height, share.stop))
-            self._fill(self.table.slice(rows.start, rows.stop), parts.of_rows(rows))
+            self._fill(self.table.slice(rows.start, rows.stop), parts.of_rows(rows), rows)
 
-    def _fill(self, piece: Table, parts: Parts) -> None:
+    def _fill(self, piece: Table, parts: Parts, rows: slice) -> None:
         finite = all(line.veto is None for line in self.lines)
         for shape, target in zip(self.shapes, self.targets, strict=True):
             finite &= add_centred(np.asarray(shape.split(piece)), *target, parts.block)
-        for line, found in zip(self.lines, parts.lists, strict=True):
+        for line in self.lines:
             if line.intercept is not None:
                 target = np.array([self.place[absent_term(line)]]), np.ones(1, bool)
-                finite &= add_centred(absent_evidence(line, piece, found), *target, parts.block)
+                finite &= add_centred(self.found[line].absent[rows, None], *target, parts.block)
         if not finite:
             self.scorer.checked_scores(piece)  # raises if the fault is in the data
         if self.adjustments:

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from posteriori.encoding.damping import DampedWords
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import is_text
 from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Array, Name
 
@@ -37,7 +35,7 @@ def ranked(fit: FittedModel) -> pd.Series:
 
 
 def text_columns(fit: FittedModel) -> list[Name]:
-    return [evidence.columns[0] for evidence in fit.scorer.evidence if is_text(evidence)]
+    return [evidence.columns[0] for evidence in fit.scorer.evidence if evidence.is_text]
 
 
 def check_top(top: Any) -> None:
@@ -48,7 +46,7 @@ def check_top(top: Any) -> None:
 def telling_words(fit: FittedModel, column: Name | None, top: int) -> pd.DataFrame:
     """For each class, the words that give it the largest lead over every other, allowing for their frequency."""
     check_top(top)
-    texts = [own for own in fit.scorer.evidence if is_text(own) and column in (None, own.columns[0])]
+    texts = [own for own in fit.scorer.evidence if own.is_text and column in (None, own.columns[0])]
     if not texts:
         named, present = "" if column is None else f" {column!r}", listing(text_columns(fit)) or "none"
         raise ParameterError(f"The model has no text column{named}. It has: {present}.")
@@ -58,10 +56,8 @@ def telling_words(fit: FittedModel, column: Name | None, top: int) -> pd.DataFra
 
 
 def _telling(text: Any, classes: Array, top: int) -> pd.DataFrame:
-    slope = text.slope if text.veto is None else np.where(text.veto.slope > 0, -np.inf, text.slope)
-    leading, lead = _leaders(slope)
-    if isinstance(text.counter, DampedWords):
-        lead /= max(1, text.mean_count.sum())  # as much as it counts in a text of the usual length
+    found = text.words()
+    leading, lead = _leaders(found.values)
     # A word seen once has a large lead by luck; the root of its frequency discounts that.
     score = np.minimum(lead, 30) * np.sqrt(text.mean_count)
     order = np.argsort(-score, kind="stable")[: np.count_nonzero(score > 0)]

@@ -9,7 +9,6 @@ import pandas as pd
 
 from posteriori.data.parsing import columns as cells
 from posteriori.data.sources.table import Table
-from posteriori.engine.scorer import is_text
 from posteriori.evidence.linear import Linear
 from posteriori.evidence.shape import Term
 from posteriori.inspection.explanation.wording import cell_texts, column_title, one_line, value_text
@@ -30,7 +29,7 @@ FLOOR = Special("(min_probability)", "the floor under the probabilities")
 
 
 def absent_term(line: Linear) -> Special:
-    if not is_text(line):
+    if not line.is_text:
         return Special("(columns that are 0)", "the columns that are 0")
     column = line.columns[0]
     return Special(f"({column}: absent words)", f"the words that {column_title(column)} lacks")
@@ -44,12 +43,12 @@ class Vocabulary(NamedTuple):
 
     def labels(self) -> list[Any]:
         columns = self.line.columns
-        if is_text(self.line):
+        if self.line.is_text:
             return [f"{columns[0]}: {word}" for word in self._words(self.tokens)]
         return [columns[token] for token in self.tokens.tolist()]
 
     def texts(self, table: Any, rows: Array, tokens: Array, counts: Array) -> list[str]:
-        if is_text(self.line):
+        if self.line.is_text:
             subject, words = column_title(self.line.columns[0]), self._words(tokens)
             times = [f" {count:,.0f} times" if count > 1 else "" for count in counts.tolist()]
             return [f'{subject} has "{one_line(word)}"{own}' for word, own in zip(words, times, strict=True)]

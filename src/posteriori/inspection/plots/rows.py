@@ -14,11 +14,11 @@ from scipy.special import logit
 from posteriori.data.sampling import priorities
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import decide
+from posteriori.evidence.marginals import Span
 from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.inspection.explanation.wording import class_title, counted, shorten
 from posteriori.inspection.plots import style
 from posteriori.inspection.plots.canvas import Canvas, Key
-from posteriori.inspection.plots.distributions import Span
 from posteriori.inspection.plots.probing import posterior_given
 from posteriori.inspection.plots.sample import Sample
 from posteriori.inspection.plots.variables import Nominal, Variable, bulk, outside, padded, row_title

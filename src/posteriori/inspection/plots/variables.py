@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axis import Axis
 
-from posteriori.data.parsing import columns as cells
 from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import FIRST
 from posteriori.engine.fitted import FittedModel
+from posteriori.evidence.marginals import Continuous, Discrete, Span
 from posteriori.inspection.explanation.importance import text_columns
 from posteriori.inspection.explanation.wording import (
     MOST_DAYS,
@@ -21,8 +21,7 @@ from posteriori.inspection.explanation.wording import (
     value_text,
 )
 from posteriori.inspection.plots import style
-from posteriori.inspection.plots.distributions import Continuous, Span
-from posteriori.inspection.plots.marginals import Discrete, categories, marginal_of
+from posteriori.inspection.plots.probing import marginal_of
 from posteriori.inspection.plots.sample import Sample
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.kinds import Kind
@@ -111,19 +110,14 @@ def variable_of(fit: FittedModel, name: Name, sample: Sample | None) -> Variable
     if name in text_columns(fit):
         raise ParameterError(f"Column {name!r} holds text, which cannot be an axis. Choose another.")
     kind = fit.schema.kinds.get(name, Kind.NUMBER)
-    readers = [evidence for evidence in fit.scorer.evidence if name in evidence.columns]
-    marginal, seen = marginal_of(readers, name, None), None
+    marginal, seen = marginal_of(fit, name, None), None
     if sample is not None and not isinstance(marginal, Discrete):
-        if marginal is None and kind in (Kind.STRING, Kind.BOOLEAN):
-            marginal = categories(name, cells.categories_of(sample.table.column(name))[1])
-        else:
-            values = sample.table.gather([name])[:, 0]
-            seen = bulk(*(values[rows] for _, rows in sample.by_class()))
-            marginal = marginal_of(readers, name, seen)
+        values = sample.table.gather([name])[:, 0]
+        seen = bulk(*(values[rows] for _, rows in sample.by_class()))
+        marginal = marginal_of(fit, name, seen)
     if isinstance(marginal, Discrete):
         shown = _commonest(marginal, fit.class_context().shares)
         return Nominal(name, kind is Kind.DATE, marginal, shown) if shown else None
-    marginal = marginal or Continuous(np.empty(0))
     if seen is None and not len(marginal.landmarks):
         return None
     span = padded(seen) if seen else padded((marginal.landmarks.min(), marginal.landmarks.max()), 0)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from posteriori.engine.fitted import FittedModel
+from posteriori.evidence.marginals import categories
 from posteriori.inspection.explanation.importance import telling_words, text_columns
 from posteriori.inspection.explanation.wording import factor_text
-from posteriori.inspection.plots.marginals import categories
 from posteriori.inspection.plots.probing import evidence_given, posterior_given
 from posteriori.inspection.plots.sample import Sample
 from posteriori.inspection.plots.variables import Nominal, Numeric, Variable, variable_of
