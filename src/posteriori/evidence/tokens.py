@@ -64,18 +64,16 @@ def _count(counter: Counter, table: Table, rows: slice) -> list[Entries]:
     if rows.start == rows.stop:
         return []
     pieces = counter.count(table.slice(rows.start, rows.stop))
-    return [Entries(*_merge_repeats(*piece.counts, len(counter))) for piece in pieces]
+    return [Entries(*_merge_repeats(piece.counts, len(counter))) for piece in pieces]
 
 
 @kernel
-def _merge_repeats(starts: Array, tokens: Array, counts: Array, width: int) -> tuple[Array, Array, Array]:
+def _merge_repeats(entries: Entries, width: int) -> tuple[Array, Array, Array]:
     """New entries, without zeros, and with the repeats of a token in one row added up."""
+    starts, tokens, counts = entries
     size = starts[-1] - starts[0]
-    new_starts, new_tokens, new_counts = (
-        np.zeros(len(starts), np.int64),
-        np.empty(size, np.int32),
-        np.empty(size),
-    )
+    new_starts = np.zeros(len(starts), np.int64)
+    new_tokens, new_counts = np.empty(size, np.int32), np.empty(size)
     # Where each token was last written. It is never cleared, so what it says is checked before it is believed.
     latest = np.empty(width, np.int32)
     written = 0
