@@ -45,6 +45,10 @@ class Cells(Record):
         """The cell of each row within each term, as int32 of shape (rows, terms)."""
         raise NotImplementedError
 
+    def quiet_codes(self, table: Table) -> Array:
+        """As ``codes``, without any warning about the values."""
+        return self.codes(table)
+
     def labels(self, term: int) -> list[Any]:
         """What the cells of a one-column term stand for, from ``FIRST`` on."""
         raise NotImplementedError
