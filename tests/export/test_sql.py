@@ -123,6 +123,13 @@ def test_thresholds(database, threshold):
     assert_agrees(database, model, QUERY)
 
 
+@pytest.mark.parametrize(
+    "options", [{"positive": "b", "threshold": 0.1}, {"costs": {("a", "b"): 9, ("c", "c"): -1}}]
+)
+def test_a_positive_class_and_costs(database, options):
+    assert_agrees(database, po.NaiveBayes(**options).fit(TABLE, "label ~ x + z"), QUERY)
+
+
 @pytest.mark.parametrize("cap", [None, 2])
 @pytest.mark.parametrize("family", [po.Categorical(alpha=0), po.Multinomial(alpha=0), po.Bernoulli(alpha=0)])
 def test_a_value_that_rules_classes_out(database, family, cap):

@@ -118,7 +118,7 @@ def test_kept_rows_reach_plots_but_never_a_file(tmp_path):
     "settings",
     [
         {"threshold": 2},
-        {"threshold": "f1"},
+        {"threshold": "best"},
         {"min_probability": 0.4},
         {"max_evidence": -1},
         {"priors": "equal"},

@@ -1,8 +1,9 @@
 """A fitted model as an immutable value. An update makes a new one, which is why a failed call changes nothing."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from posteriori.data.parsing import columns as cells
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
 from posteriori.data.training import Dataset, TrainingData
+from posteriori.engine.decisions import Decision, cost_matrix, positive_position
 from posteriori.engine.estimate import Estimate, class_context
 from posteriori.engine.priors import class_prior
 from posteriori.engine.promotion import promote_to_text
@@ -19,8 +21,9 @@ from posteriori.engine.scorer import Scorer
 from posteriori.engine.settings import Settings
 from posteriori.engine.statistics import Statistics, summarise, used_columns
 from posteriori.engine.targets import with_declared_classes
-from posteriori.engine.threshold import most_accurate, sketch_scores
+from posteriori.engine.tuning import best_threshold, sketch_scores
 from posteriori.families.context import Classes, Parameters
+from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.records import Array, Name, Names, Record
 from posteriori.runtime.threads import thread_limit
 from posteriori.summaries.sketch import Sketch
@@ -38,8 +41,10 @@ class FittedModel(Record):
     schema: Schema
     statistics: Statistics
     settings: Settings
-    training_scores: Sketch | None = None  # the log odds of the training rows, to tune a threshold on
+    # The log odds of the positive class that a threshold is tuned on, and the result.
+    training_scores: Sketch | None = None
     tuned_threshold: float | None = None
+    held_out_scores: Sketch | None = None
 
     # Learning
 
@@ -60,6 +65,8 @@ class FittedModel(Record):
         statistics = with_declared_classes(statistics, classes, added.rows, known=self.classes)
         model = replace(self, schema=schema, statistics=statistics)
         model.check_priors(complete=False)
+        if self.settings.tunes_on_held_out_rows:
+            return model.with_scores(held_out=self._scores_if_ready(training))
         return model.tuned_on(training)
 
     def refit(self, training: TrainingData) -> "FittedModel":
@@ -76,7 +83,7 @@ class FittedModel(Record):
         statistics = self.statistics.merge(other.statistics).without(schema.left_out)
         model = replace(self, schema=schema, statistics=statistics)
         model.check_priors(complete=False)
-        return model.with_training_scores(other.training_scores)
+        return model.with_scores_of(other)
 
     def check_priors(self, *, complete: bool) -> None:
         """Raise if the given priors do not suit the classes. Unless ``complete``, more classes may yet come."""
@@ -151,35 +158,71 @@ class FittedModel(Record):
     def class_positions(self) -> dict[Any, int]:
         return {label: position for position, label in enumerate(self.classes.tolist())}
 
-    # The threshold
+    # The decision
+
+    @cached_property
+    def decision(self) -> Decision:
+        """The rule that turns this model's probabilities into predictions."""
+        settings = self.settings
+        positive = positive_position(settings.positive, self.classes)
+        if settings.costs is not None:
+            return Decision(positive, costs=cost_matrix(settings.costs, self.classes))
+        if settings.threshold is None or positive is None or len(self.classes) < 2:
+            return Decision(positive)
+        threshold = self.tuned_threshold if settings.tunes_threshold else float(settings.threshold)
+        return Decision(positive, threshold)
 
     @property
-    def threshold(self) -> float | None:
-        """The probability from which the second of two classes is predicted. None means the likeliest class."""
-        if len(self.classes) != 2 or self.settings.threshold is None:
-            return None
-        return self.tuned_threshold if self.settings.tunes_threshold else float(self.settings.threshold)
+    def positive_label(self) -> Any:
+        """The class of interest, or None if there is none."""
+        positive = self.decision.positive
+        return None if positive is None else self.classes.tolist()[positive]
 
-    def with_scoring_options(self, threshold: float | str | None, n_jobs: int | None) -> "FittedModel":
-        return self._with_same_estimate(settings=self.settings._replace(threshold=threshold, n_jobs=n_jobs))
+    def with_scoring_options(self, options: Settings) -> "FittedModel":
+        """With those of the settings that take effect without another fit."""
+        settings = self.settings._replace(
+            threshold=options.threshold, positive=options.positive, costs=options.costs, n_jobs=options.n_jobs
+        )
+        model = self._with_same_estimate(settings=settings, tuned_threshold=None)
+        if model.positive_label != self.positive_label:  # the scores are those of the other class
+            return model._with_same_estimate(training_scores=None, held_out_scores=None)
+        return model.with_scores()
 
     def tuned_on(self, training: TrainingData) -> "FittedModel":
-        """With the threshold tuned on these rows too, if it is to be tuned. That takes another pass."""
-        if len(self.classes) != 2 or not self.settings.tunes_threshold:
+        """With a threshold for accuracy tuned on these rows too, if there is one. That takes another pass."""
+        if not self.settings.tunes_threshold or self.decision.positive is None:
             return self
-        with thread_limit(self.settings.n_jobs):
-            scores = training.map_reduce(
-                partial(sketch_scores, scorer=self.scorer), Sketch.merge, self.request
-            )
-        return self.with_training_scores(scores)
+        return self.with_scores(training=self._scores(training))
 
-    def with_training_scores(self, more: Sketch | None = None) -> "FittedModel":
-        """With the threshold tuned on its own training scores and ``more``."""
-        sketches = [sketch for sketch in (self.training_scores, more) if sketch is not None]
-        if not sketches:
+    def _scores(self, training: TrainingData) -> Sketch:
+        sketch_batch = partial(sketch_scores, scorer=self.scorer, positive_label=self.positive_label)
+        with thread_limit(self.settings.n_jobs):
+            return training.map_reduce(sketch_batch, Sketch.merge, self.request)
+
+    def _scores_if_ready(self, training: TrainingData) -> Sketch | None:
+        """Rows that are about to be learnt are held out from this model, which may be too young to score."""
+        if self.decision.positive is not None and self.statistics.rows:
+            with suppress(DataError, ParameterError):
+                return self._scores(training)
+        return None
+
+    def with_scores_of(self, other: "FittedModel") -> "FittedModel":
+        if other.positive_label != self.positive_label:
             return self
-        scores = reduce(Sketch.merge, sketches)
-        return self._with_same_estimate(training_scores=scores, tuned_threshold=most_accurate(scores))
+        return self.with_scores(training=other.training_scores, held_out=other.held_out_scores)
+
+    def with_scores(self, *, training: Sketch | None = None, held_out: Sketch | None = None) -> "FittedModel":
+        """With these scores added to its own, and the threshold tuned on them all."""
+        training = _merged_scores(self.training_scores, training)
+        held_out = _merged_scores(self.held_out_scores, held_out)
+        scores = held_out if self.settings.tunes_on_held_out_rows else training
+        measure = self.settings.threshold
+        threshold = (
+            best_threshold(scores, measure) if scores is not None and isinstance(measure, str) else None
+        )
+        return self._with_same_estimate(
+            training_scores=training, held_out_scores=held_out, tuned_threshold=threshold
+        )
 
     # New rows
 
@@ -217,3 +260,9 @@ class FittedModel(Record):
             return compute(source)
         with thread_limit(self.settings.n_jobs):
             return source.collect(compute, self.request, np.empty((0, *shape), dtype))
+
+
+def _merged_scores(first: Sketch | None, second: Sketch | None) -> Sketch | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return first.merge(second)

@@ -4,14 +4,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from posteriori.data.training import TrainingData
+from posteriori.engine.decisions import check_named_classes
 from posteriori.engine.fitted import FittedModel
+from posteriori.engine.folds import Stratified
+from posteriori.engine.held_out import held_out_scores, refitted_models, summarise_pieces
 from posteriori.engine.planning import Rules, plan_columns
 from posteriori.engine.schema import Plan
 from posteriori.engine.settings import Settings
 from posteriori.engine.statistics import summarise
 from posteriori.engine.targets import check_has_rows, check_is_categorical, with_declared_classes
 from posteriori.runtime.errors import warn
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.threads import thread_limit
+
+# Five, as in scikit-learn's TunedThresholdClassifierCV. The seed is not that of any outer folds by default.
+_TUNING_FOLDS = Stratified(count=5, seed=2**31)
 
 
 @dataclass(frozen=True)
@@ -36,14 +43,15 @@ class Recipe:
             model = self._summarised(training, classes=None)
             check_is_categorical(model.statistics, training.target)
             model.check_priors(complete=True)
-            return model.tuned_on(training)
+            check_named_classes(self.settings.positive, self.settings.costs, model.classes)
+            return self._tuned(model, training)
 
     def begin(self, training: TrainingData, classes: Any = None) -> FittedModel:
         """The model of the first of several batches. Later ones may bring more classes."""
         with thread_limit(self.settings.n_jobs), training.repeatable(needed=not self.is_one_pass) as training:
             model = self._summarised(training, classes)
             model.check_priors(complete=False)
-            return model.tuned_on(training)
+            return self._tuned(model, training)
 
     def _summarised(self, training: TrainingData, classes: Any) -> FittedModel:
         plan = self.plan(training)
@@ -51,9 +59,28 @@ class Recipe:
         check_has_rows(statistics)
         statistics = with_declared_classes(statistics, classes, statistics.rows)
         class_count = len(statistics.classes)
-        if self.settings.threshold is not None and class_count > 2:
-            warn(f"threshold applies to two classes, so with {class_count} it has no effect.")
+        if self.settings.threshold is not None and self.settings.positive is None and class_count > 2:
+            warn(
+                f"{mention('threshold')} is for two classes, so with {class_count} it has no effect. "
+                f"Name the class that it is for with {mention('positive')}."
+            )
         return FittedModel(self.name, plan.schema, statistics, self.settings)
+
+    def _tuned(self, model: FittedModel, training: TrainingData, *, keep_plan: bool = False) -> FittedModel:
+        """``model``, which has just learnt these rows, with its threshold tuned if it is to be."""
+        if not self.settings.tunes_on_held_out_rows:
+            return model.tuned_on(training)
+        if model.decision.positive is None or model.class_weight.sum() < 2 * _TUNING_FOLDS.count:
+            return model
+        untuned = replace(self, settings=self.settings._replace(threshold=None))
+        training = replace(training, even_batches=True)  # every pass must deal the same folds
+        if keep_plan or untuned.is_one_pass:
+            pieces = summarise_pieces(training, model.plan, _TUNING_FOLDS)
+            models = [replace(model, statistics=part) for part in _TUNING_FOLDS.training_statistics(pieces)]
+        else:
+            models = list(refitted_models(untuned.fit, training, _TUNING_FOLDS))
+        scores = held_out_scores(models, training, _TUNING_FOLDS, model.positive_label)
+        return model.with_scores(held_out=scores)
 
     def update(self, model: FittedModel, training: TrainingData, classes: Any = None) -> FittedModel:
         """``model`` with these rows added, under this recipe's settings."""
@@ -66,8 +93,10 @@ class Recipe:
         """A model with the plan of ``model``, whose summaries come from these rows alone."""
         with training.repeatable(needed=self.settings.tunes_threshold) as training:
             refitted = replace(model, settings=self.settings).refit(training)
-        check_has_rows(refitted.statistics)
-        return refitted
+            check_has_rows(refitted.statistics)
+            if self.settings.tunes_on_held_out_rows:
+                return self._tuned(refitted, training, keep_plan=True)
+            return refitted
 
     def merge(self, model: FittedModel, other: FittedModel) -> FittedModel:
         return replace(model, settings=self.settings).merge(other)

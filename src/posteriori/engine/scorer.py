@@ -7,6 +7,7 @@ import numpy as np
 
 from posteriori.data.sources.table import Table
 from posteriori.engine.bounds import floored
+from posteriori.engine.decisions import Decision
 from posteriori.engine.softmax import fill_rows, find_best, softmax
 from posteriori.evidence.shape import Evidence
 from posteriori.runtime.errors import DataError, listing
@@ -82,14 +83,14 @@ class Scorer(Record):
         scores -= np.log(totals)[:, None]
         return scores
 
-    def choose(self, table: Table, threshold: float | None) -> Array:
+    def choose(self, table: Table, decision: Decision) -> Array:
         """The position of each row's predicted class."""
-        if threshold is None:
+        if decision.is_likeliest:  # which needs no probabilities
             return self._likeliest(table, self.scores(table))
-        return decide(self.proba(table), threshold)
+        return decision.choose(self.proba(table))
 
-    def predict(self, table: Table, threshold: float | None) -> Array:
-        return self.classes[self.choose(table, threshold)]
+    def predict(self, table: Table, decision: Decision) -> Array:
+        return self.classes[self.choose(table, decision)]
 
     def _refuse(self, table: Table, row: int) -> None:
         table = table.slice(row, row + 1)
@@ -101,10 +102,6 @@ class Scorer(Record):
             f"Every class is impossible for {table.place(0)}: its values in {listing(dict.fromkeys(against))} "
             "rule them all out. Use smoothing (alpha or m above 0), or set max_evidence."
         )
-
-
-def decide(proba: Array, threshold: float | None) -> Array:
-    return proba.argmax(axis=1) if threshold is None else (proba[:, 1] >= threshold).astype(np.intp)
 
 
 def result_names(classes: Array) -> list[str]:

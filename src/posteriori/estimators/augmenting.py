@@ -21,7 +21,7 @@ from posteriori.data.sources.streams import FileSource
 from posteriori.data.sources.table import Table
 from posteriori.data.training import Dataset
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import decide, result_names
+from posteriori.engine.scorer import result_names
 from posteriori.inspection.explanation.explaining import Explainer
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
@@ -29,7 +29,7 @@ from posteriori.runtime.records import Array, Names
 
 
 def result_columns(model: FittedModel, proba: Array) -> dict[str, Array]:
-    labels = model.classes[decide(proba, model.threshold)]
+    labels = model.classes[model.decision.choose(proba)]
     return dict(zip(result_names(model.classes), [labels, *proba.T.copy()], strict=True))
 
 
@@ -74,7 +74,7 @@ def scored_batches(
 
     Kept cells stay as they were written, except that with ``numbers`` plain numbers become numbers.
     """
-    threshold = model.threshold
+    decision = model.decision
     source = cast(FileSource, model.open(files))
     kept = tuple(dict.fromkeys(column_named(name, source.names, "a kept column") for name in keep))
     added = [*result_names(model.classes), *(f"reason_{place + 1}" for place in range(reasons))]
@@ -85,9 +85,9 @@ def scored_batches(
     def score(batch: Table) -> pa.Table:
         proba = scorer.proba(batch)
         copied = map(_as_numbers, batch.kept.columns, are_numbers)
-        columns = [*copied, labels.take(decide(proba, threshold)), *proba.T.copy()]
+        columns = [*copied, labels.take(decision.choose(proba)), *proba.T.copy()]
         if reasons:
-            columns += _by_place(Explainer(model, batch).explain(threshold).reasons(reasons), reasons)
+            columns += _by_place(Explainer(model, batch).explain(decision).reasons(reasons), reasons)
         return pa.table(columns, names)
 
     scores = model.request.scores * (1 + bool(reasons) * scorer.term_count // 4)

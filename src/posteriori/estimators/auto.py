@@ -7,6 +7,7 @@ from typing import Any, Self
 from sklearn.utils import check_random_state
 
 from posteriori.auto.recipe import AutoRecipe
+from posteriori.engine.decisions import Costs
 from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
@@ -32,8 +33,15 @@ class AutoBayes(Model):
         ``False`` keeps to terms of one column, so that the model is strictly naive.
     priors : sequence, mapping, "uniform" or "laplace", optional
         By default, the weighted shares of the classes.
-    threshold : number or "accuracy", optional
-        With two classes, predict the second from this probability on. ``"accuracy"`` tunes it.
+    positive : label, optional
+        The class of interest, to which ``threshold``, ROC curves, lift and log odds refer. By default, the
+        second of two classes.
+    threshold : number, "f1", "balanced" or "accuracy", optional
+        Predict the positive class from this probability on. ``"f1"`` and ``"balanced"`` (balanced accuracy)
+        tune it on held-out scores from five folds, and ``"accuracy"`` on the training rows.
+    costs : mapping, optional
+        The cost of each ``(true, predicted)`` pair of labels. The class of least expected cost is predicted.
+        A mistake that is not listed costs 1, and a right answer 0.
     random_state : int, RandomState or None, default 0
         Chooses the sample and its folds.
     n_jobs : int, optional
@@ -54,14 +62,18 @@ class AutoBayes(Model):
         columns: Mapping[Any, Family] | None = None,
         interactions: bool = True,
         priors: Any = None,
+        positive: Any = None,
         threshold: float | str | None = None,
+        costs: Costs | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.columns = columns
         self.interactions = interactions
         self.priors = priors
+        self.positive = positive
         self.threshold = threshold
+        self.costs = costs
         self.random_state = random_state
         self.n_jobs = n_jobs
 

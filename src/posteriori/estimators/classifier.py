@@ -3,7 +3,6 @@
 import threading
 from copy import copy
 from functools import partial
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from posteriori.data.sources.source import Source
 from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
+from posteriori.engine.decisions import Costs, check_named_classes
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.online.learner import OnlineLearner
 from posteriori.engine.online.updates import are_known, few_labels
@@ -24,15 +24,15 @@ from posteriori.estimators.typed_bases import BaseEstimator, ClassifierMixin
 from posteriori.runtime.errors import ParameterError, warn
 from posteriori.runtime.records import Array
 
-_HIGHEST_VALUES = {"threshold": 1, "min_probability": 0.5, "max_evidence": np.inf}
-
 
 class Classifier(ClassifierMixin, BaseEstimator):
     """A prior plus a sum of evidence. Subclasses say which families model which columns."""
 
     # Estimators that do not take these parameters behave as with these values.
     priors: Any = None
+    positive: Any = None
     threshold: Any = None
+    costs: Costs | None = None
     max_evidence: float | None = None
     min_probability: float | None = None
     n_jobs: int | None = None
@@ -49,15 +49,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _settings(self) -> Settings:
-        for name, highest in _HIGHEST_VALUES.items():
-            value = getattr(self, name)
-            if value is None or (isinstance(value, Real) and 0 <= float(value) <= highest):
-                continue
-            if (name, value) != ("threshold", "accuracy"):
-                tuned = ", or 'accuracy'" if name == "threshold" else ""
-                raise ParameterError(f"{name} must be a number from 0 to {highest}{tuned}, not {value!r}.")
-        priors = None if self.priors is None else copy(self.priors)
-        return Settings(priors, self.max_evidence, self.min_probability, self.n_jobs, False, self.threshold)
+        settings = Settings(
+            priors=copy(self.priors),
+            max_evidence=self.max_evidence,
+            min_probability=self.min_probability,
+            n_jobs=self.n_jobs,
+            threshold=self.threshold,
+            positive=self.positive,
+            costs=copy(self.costs),
+        )
+        settings.check()
+        return settings
 
     def _recipe(self) -> Recipe:
         return Recipe(type(self).__name__, self._rules(), self._settings())
@@ -86,13 +88,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return model
         with self._update_lock:
             model = self._last_batch_model if self._online is None else self._online.settled()
-            model = model.with_scoring_options(self.threshold, self.n_jobs)
+            model = self._with_scoring_options(model)
             self._adopt(model, self._warnings_given)
         return model
 
     def _scores_as_asked(self, model: FittedModel) -> bool:
         """Whether the model is up to date with the parameters that take effect without another fit."""
-        return model.settings.threshold == self.threshold and model.settings.n_jobs == self.n_jobs
+        fitted = model.settings
+        asked = self.threshold, self.positive, self.costs, self.n_jobs
+        return asked == (fitted.threshold, fitted.positive, fitted.costs, fitted.n_jobs)
+
+    def _with_scoring_options(self, model: FittedModel) -> FittedModel:
+        settings = self._settings()
+        if (settings.positive, settings.costs) != (model.settings.positive, model.settings.costs):
+            check_named_classes(settings.positive, settings.costs, model.classes)
+        model = model.with_scoring_options(settings)
+        if settings.tunes_threshold and model.tuned_threshold is None:
+            warn(
+                f"threshold={self.threshold!r} is tuned by fit. Until then, the likeliest class is predicted."
+            )
+        return model
 
     @property
     def fitted_model_(self) -> FittedModel:
@@ -289,7 +304,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         model, source, scorer = self._scoring(X)
         return model.collect(
-            source, partial(scorer.predict, threshold=model.threshold), dtype=model.classes.dtype
+            source, partial(scorer.predict, decision=model.decision), dtype=model.classes.dtype
         )
 
     def predict_proba(self, X: Any) -> Any:
@@ -365,10 +380,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @property
     def threshold_(self) -> float | None:
-        """The probability from which the second of two classes is predicted. None means the likeliest class."""
+        """The probability from which the positive class is predicted: given, tuned, or implied by ``costs``.
+
+        It is None if the likeliest class is predicted, or if costs decide among more than two classes.
+        """
         model = self._last_batch_model
+        decision = model.decision if self._scores_as_asked(model) else self._current_model.decision
         return (
-            model.threshold if model.settings.threshold == self.threshold else self._current_model.threshold
+            decision.cutoff if decision.costs is not None and len(model.classes) == 2 else decision.threshold
         )
 
     @property

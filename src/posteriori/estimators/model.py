@@ -154,7 +154,7 @@ class Model(Classifier):
         with thread_limit(self.n_jobs):
             explainer = Explainer(model, joined(model.open(X), model.request))
             index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-            return results.Explanation(**vars(explainer.explain(model.threshold, index)))
+            return results.Explanation(**vars(explainer.explain(model.decision, index)))
 
     def _shown(self, data: Any, labels: Any) -> tuple[Any, Any, Any] | None:
         return self._kept if data is None else (data, labels, None)

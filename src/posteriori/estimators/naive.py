@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+from posteriori.engine.decisions import Costs
 from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
@@ -24,9 +25,15 @@ class NaiveBayes(Model):
         A family for a column's name or position. A tuple of names gives one family several columns.
     priors : sequence, mapping, "uniform" or "laplace", optional
         By default, the weighted shares of the classes.
-    threshold : number or "accuracy", optional
-        With two classes, predict the second from this probability on. ``"accuracy"`` tunes it on the
-        training rows, in a second pass.
+    positive : label, optional
+        The class of interest, to which ``threshold``, ROC curves, lift and log odds refer. By default, the
+        second of two classes.
+    threshold : number, "f1", "balanced" or "accuracy", optional
+        Predict the positive class from this probability on. ``"f1"`` and ``"balanced"`` (balanced accuracy)
+        tune it on held-out scores from five folds, and ``"accuracy"`` on the training rows.
+    costs : mapping, optional
+        The cost of each ``(true, predicted)`` pair of labels. The class of least expected cost is predicted.
+        A mistake that is not listed costs 1, and a right answer 0.
     min_probability : number, optional
         No class's probability falls below this.
     max_evidence : number, optional
@@ -52,7 +59,9 @@ class NaiveBayes(Model):
         categorical: Family | None = None,
         columns: Mapping[Any, Family] | None = None,
         priors: Any = None,
+        positive: Any = None,
         threshold: float | str | None = None,
+        costs: Costs | None = None,
         min_probability: float | None = None,
         max_evidence: float | None = None,
         keep_data: bool = False,
@@ -62,7 +71,9 @@ class NaiveBayes(Model):
         self.categorical = categorical
         self.columns = columns
         self.priors = priors
+        self.positive = positive
         self.threshold = threshold
+        self.costs = costs
         self.min_probability = min_probability
         self.max_evidence = max_evidence
         self.keep_data = keep_data

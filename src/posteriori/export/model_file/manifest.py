@@ -52,7 +52,7 @@ def restore(manifest: dict[str, Json], decoder: Decoder) -> SavedModel:
         check_estimate(estimate, model)
         model = model.with_estimate(estimate)
     if model.tuned_threshold is None:
-        model = model.with_training_scores()
+        model = model.with_scores()
     return SavedModel(manifest["estimator"], parameters, model)
 
 

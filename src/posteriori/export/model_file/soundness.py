@@ -40,7 +40,7 @@ def check_model(model: FittedModel) -> None:
     )
     _check_settings(model)
     _check_arrays(model.statistics, class_count)
-    _check_arrays(model.training_scores, class_count=2)
+    _check_arrays([model.training_scores, model.held_out_scores], class_count=2)
     predictors = _predictors(model)
     for block, summary in model.statistics.by_block():
         _require(_are_among(block.columns, predictors), "the columns")
@@ -59,9 +59,7 @@ def check_estimate(estimate: Estimate, model: FittedModel) -> None:
 
 
 def _check_settings(model: FittedModel) -> None:
-    cap, floor = model.settings.max_evidence, model.settings.min_probability
-    _require(cap is None or cap >= 0, "the settings")
-    _require(floor is None or 0 <= floor <= 0.5, "the settings")
+    model.settings.check()
     _require(all(isinstance(kind, Kind) for kind in model.schema.kinds.values()), "the columns' types")
     _require(all(isinstance(why, str) for why in model.schema.left_out.values()), "the columns left out")
 

@@ -55,7 +55,14 @@ def _part(python_class: type, /, *same: str, **different: str) -> Part:
 
 _MODEL = {
     "model": _part(
-        FittedModel, "name", "schema", "statistics", "settings", "training_scores", "tuned_threshold"
+        FittedModel,
+        "name",
+        "schema",
+        "statistics",
+        "settings",
+        "training_scores",
+        "tuned_threshold",
+        "held_out_scores",
     ),
     "schema": _part(
         Schema,
@@ -72,7 +79,15 @@ _MODEL = {
     "statistics": _part(Statistics, "classes", "class_weight", "rows", "unlabelled", "blocks", "summaries"),
     "block": _part(Block, "family", "columns", categorical="discrete"),
     "settings": _part(
-        Settings, "priors", "max_evidence", "min_probability", "n_jobs", "ignore_prior", "threshold"
+        Settings,
+        "priors",
+        "max_evidence",
+        "min_probability",
+        "n_jobs",
+        "ignore_prior",
+        "threshold",
+        "positive",
+        "costs",
     ),
     "estimate": _part(Estimate, "baseline", "evidence", "notes", "left_out"),
 }

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
+from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import Scorer, result_names
 from posteriori.evidence.curve import Curve
@@ -69,7 +70,7 @@ def select_predictions(model: FittedModel, table: str, dialect: str) -> str:
     engine.require_room(2 * len(labels) + 1)
     relative, weights = _weights(row, _scores(row, scorer), labels)
     proba = _probabilities(row, weights, labels, scorer.min_probability)
-    (choice,) = row.steps.add("decision", [("chosen_class", _choice(row, relative, proba, model.threshold))])
+    (choice,) = row.steps.add("decision", [("chosen_class", _choice(row, relative, proba, model.decision))])
 
     def results(values: Sequence[Sql]) -> list[Sql]:
         label = case(((whole(at), _label(own, engine)) for at, own in enumerate(labels)), of=values[0])
@@ -169,11 +170,35 @@ def _room_for(floor: float, weights: Sequence[Sql], engine: Engine) -> Sql:
     return engine.greatest(*proposals)
 
 
-def _choice(row: Row, relative: Sequence[Sql], proba: Sequence[Sql], threshold: float | None) -> Sql:
-    if threshold is None:
-        return case((equal(own, whole(0)), whole(at)) for at, own in enumerate(relative))
-    cut = row.engine.number(threshold)
-    return case([(below(proba[1], cut), whole(0)), (exp.GTE(this=proba[1], expression=cut), whole(1))])
+def _choice(row: Row, relative: Sequence[Sql], proba: Sequence[Sql], decision: Decision) -> Sql:
+    """The position of the predicted class, as ``Decision.choose`` finds it."""
+    engine = row.engine
+    if decision.costs is not None:
+        gains = [
+            (
+                "expected_gain",
+                total([times(engine.number(-cost), p) for cost, p in zip(costs, proba, strict=True)]),
+            )
+            for costs in decision.costs.T
+        ]
+        return _first_greatest(row, dict(enumerate(row.steps.add("gains", gains))))
+    if decision.threshold is None or decision.positive is None:
+        return case((equal(score, whole(0)), whole(position)) for position, score in enumerate(relative))
+    others = dict(enumerate(proba))
+    positive = others.pop(decision.positive)
+    cut = engine.number(decision.threshold)
+    is_flagged = exp.GTE(this=positive, expression=cut)
+    return case(
+        [(is_flagged, whole(decision.positive)), (below(positive, cut), _first_greatest(row, others))]
+    )
+
+
+def _first_greatest(row: Row, values: dict[int, Sql]) -> Sql:
+    """The key of the greatest value."""
+    if len(values) == 1:
+        return whole(*values)
+    (greatest,) = row.steps.add("greatest", [("greatest_value", row.engine.greatest(*values.values()))])
+    return case((equal(value, greatest), whole(position)) for position, value in values.items())
 
 
 def _label(label: Any, engine: Engine) -> Sql:

@@ -14,9 +14,10 @@ from posteriori.data.labels import LabelledBatch, unite_classes
 from posteriori.data.sampling import positions_of
 from posteriori.data.sources.source import Request
 from posteriori.data.training import TrainingData
+from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
-from posteriori.engine.scorer import Scorer, decide
+from posteriori.engine.scorer import Scorer
 from posteriori.engine.statistics import Statistics, used_columns, warn_of_unlabelled
 from posteriori.engine.targets import check_has_rows, check_is_categorical
 from posteriori.families.family import Block
@@ -27,11 +28,11 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import thread_limit
 
 Folds = Stratified | Given
-Judge = tuple[Scorer, float | None]  # a scorer and its threshold
+Judge = tuple[Scorer, Decision]
 
 
 def outcomes_of(model: FittedModel, training: TrainingData) -> Outcomes:
-    judges = [(model.scorer, model.threshold)]
+    judges = [(model.scorer, model.decision)]
     with thread_limit(model.settings.n_jobs):
         return training.map_reduce(
             partial(_score, judges, model.classes, None), Outcomes.merge, model.request
@@ -55,7 +56,7 @@ def cross_validated(
             _merged(recipe, training, dealer) if recipe.is_one_pass else _refitted(recipe, training, dealer)
         )
         classes = reduce(lambda left, right: unite_classes(left, right)[0], (own.classes for own in models))
-        judges = [(own.scorer, own.threshold) for own in models]
+        judges = [(own.scorer, own.decision) for own in models]
         kinds = {name: kind for own in models for name, kind in own.schema.kinds.items()}
         request = Request(used_columns([block for own in models for block in own.statistics.blocks]), kinds)
         return (
@@ -127,12 +128,12 @@ def _merge_each(left: list[Statistics], right: list[Statistics]) -> list[Statist
 
 def _score(judges: Sequence[Judge], classes: Array, dealer: Folds | None, rows: LabelledBatch) -> Outcomes:
     outcomes, positions = Outcomes.none(), positions_of(rows.table)
-    for (scorer, threshold), at in zip(judges, _by_fold(rows, dealer), strict=True):
+    for (scorer, decision), at in zip(judges, _by_fold(rows, dealer), strict=True):
         if not len(at):
             continue
         own = rows if len(at) == len(rows.labels) else rows.take(at)
         proba = scorer.proba(own.table)
-        decided = decide(proba, threshold)
+        decided = decision.choose(proba)
         if len(scorer.classes) < len(classes):  # a rare class was missing from this fold's training rows
             places, narrow = unite_classes(classes, scorer.classes)[2], proba
             proba, decided = np.zeros((len(at), len(classes))), places[decided]

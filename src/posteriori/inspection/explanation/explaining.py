@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import log_softmax
 
 from posteriori.data.sources.table import TILE_CELLS, Table
+from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
 from posteriori.evidence.shape import IMPOSSIBLE, Term
 from posteriori.inspection.explanation.explanation import Explanation, check_size
@@ -51,7 +52,7 @@ class Explainer:
             yield places, is_empty[places]
             is_empty[places] = False
 
-    def explain(self, threshold: float | None, index: pd.Index | None = None) -> Explanation:
+    def explain(self, decision: Decision, index: pd.Index | None = None) -> Explanation:
         shape = len(self.table), len(self.terms), len(self.baseline)
         check_size(*shape)
         lists: list[Tokens] = []
@@ -65,7 +66,7 @@ class Explainer:
         list(parallel_map(partial(self._fill_share, parts), row_ranges(len(self.table), 1024)))
         terms = Terms(self.terms, vocabularies, self.table, self.schema.kinds)
         index = pd.RangeIndex(len(self.table)) if index is None else index
-        return Explanation(self.scorer.classes, terms.labels(), self.baseline, index, parts, terms, threshold)
+        return Explanation(self.scorer.classes, terms.labels(), self.baseline, index, parts, terms, decision)
 
     def _fill_share(self, parts: Parts, share: slice) -> None:
         """In pieces that stay in the cache."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from posteriori.engine.scorer import decide
+from posteriori.engine.decisions import Decision
 from posteriori.inspection.explanation.importance import check_top
 from posteriori.inspection.explanation.parts import Parts, strongest_entries
 from posteriori.inspection.explanation.terms import Terms
@@ -46,7 +46,7 @@ class Explanation:
     index: pd.Index
     _parts: Parts
     _terms: Terms
-    _threshold: float | None
+    _decision: Decision
 
     def __len__(self) -> int:
         return len(self.index)
@@ -96,7 +96,7 @@ class Explanation:
     @cached_property
     def contest(self) -> tuple[Array, Array]:
         """The positions in ``classes`` of each row's prediction, and of its closest rival."""
-        winner, others = decide(self.proba, self._threshold), np.nan_to_num(self.scores)
+        winner, others = self._decision.choose(self.proba), np.nan_to_num(self.scores)
         others[np.arange(len(self)), winner] = -np.inf
         return winner, others.argmax(axis=1)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from posteriori.auto.terms.weighted import Weighted
+from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
 from posteriori.inspection.explanation.facts import Tables, families, family_text
 from posteriori.inspection.explanation.importance import ranked, telling_words, text_columns
@@ -20,7 +21,7 @@ from posteriori.inspection.explanation.wording import (
     shorten,
 )
 from posteriori.runtime.kinds import Kind
-from posteriori.runtime.records import Name
+from posteriori.runtime.records import Array, Name
 
 _MOST_COLUMNS = 30
 _MOST_LINES = 12
@@ -44,7 +45,8 @@ def outline(model: FittedModel) -> dict[str, Any]:
         "rows": model.statistics.rows,
         "classes": model.classes.tolist(),
         "priors": model.prior.tolist(),
-        "threshold": model.threshold,
+        "positive": model.positive_label,
+        "threshold": model.decision.threshold,
         "families": {name: str(family) for name, family in families(model).items()},
         "notes": list(model.estimate.warnings),
     }
@@ -165,6 +167,16 @@ def _notes(model: FittedModel) -> Iterator[str]:
     if len(absent) > _MOST_LINES:
         yield f"families_ lists {counted(len(absent) - _MOST_LINES, 'more column')} left out."
     yield from model.estimate.notes
-    if model.threshold is not None:
-        second = class_title(model.classes.tolist()[1])
-        yield f"From a probability of {model.threshold:.4g} on, {second} is predicted."
+    if (rule := decision_text(model.decision, model.classes)) is not None:
+        yield rule
+
+
+def decision_text(decision: Decision, classes: Array) -> str | None:
+    """The rule in a sentence, unless it is simply to predict the likeliest class."""
+    if decision.is_likeliest:
+        return None
+    if decision.positive is None or (decision.costs is not None and len(classes) != 2):
+        return "The class of least expected cost is predicted."
+    positive = class_title(classes.tolist()[decision.positive])
+    reason = "" if decision.costs is None else " That has the least expected cost."
+    return f"From a probability of {decision.cutoff:.4g} on, {positive} is predicted.{reason}"

@@ -40,13 +40,13 @@ def plot_model(
     if kind == "axes":
         return plot_axes(canvas, model, sample)
     if kind == "boundary":
-        return plot_boundary(canvas, model, model.threshold, sample, *_plane(model, features, sample))
+        return plot_boundary(canvas, model, model.decision, sample, *_plane(model, features, sample))
     if kind != "log_odds":
         names = _chosen(model, ranked(model), features, len(canvas.given) or _PANELS)
         return _plot_columns(canvas, model, kind, names, sample)
     if sample is None:
         raise ParameterError(f"The log odds are those of rows. {_GIVE_DATA}")
-    return plot_log_odds(canvas, model, model.threshold, sample)
+    return plot_log_odds(canvas, model, model.decision, sample)
 
 
 def _plot_columns(

@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from scipy.special import logit
 
 from posteriori.data.sampling import priorities
+from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import decide
 from posteriori.evidence.marginals import Span
 from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.inspection.explanation.wording import class_title, counted, shorten
@@ -32,15 +32,15 @@ _GRID = 160
 Placing = Callable[[Sample], tuple[Array, Array]]  # where rows lie, across and up
 
 
-def plot_log_odds(canvas: Canvas, fit: FittedModel, threshold: float | None, sample: Sample) -> Figure:
+def plot_log_odds(canvas: Canvas, fit: FittedModel, decision: Decision, sample: Sample) -> Figure:
     """A strip for each class, in which the mistakes stand out."""
     classes = fit.scorer.classes.tolist()
     if len(classes) < 2:
         raise ParameterError("Log odds need two classes, and the model has only one.")
-    place = partial(_in_strips, fit, threshold)
+    place = partial(_in_strips, fit, decision)
     (odds, y), shown = place(sample), sample.fair(_MOST_POINTS)
-    wrong = (sample.truth != fit.scorer.choose(sample.table, threshold)) & (sample.labels is not None)
-    cutoff = 0.0 if threshold is None else float(logit(np.clip(threshold, 1e-9, 1 - 1e-9)))
+    wrong = (sample.truth != fit.scorer.choose(sample.table, decision)) & (sample.labels is not None)
+    cutoff = float(logit(np.clip(decision.cutoff, 1e-9, 1 - 1e-9))) if len(classes) == 2 else 0.0
     reach = max(1.0, abs(cutoff), *(bulk(np.abs(odds)) or ()))
     x, span = odds.clip(-reach, reach), padded((-reach, reach))
 
@@ -50,7 +50,11 @@ def plot_log_odds(canvas: Canvas, fit: FittedModel, threshold: float | None, sam
     ax.axvline(cutoff, **{"color": style.INK, "linestyle": "--", "linewidth": 1, **canvas.line})
     _name_strips(ax, classes)
     whose = "predicted" if sample.labels is None else "true"
-    subject = class_title(classes[1]) if len(classes) == 2 else f"the {whose} class against its closest rival"
+    subject = (
+        class_title(fit.positive_label)
+        if len(classes) == 2
+        else f"the {whose} class against its closest rival"
+    )
     ax.set(xlim=span, xlabel=f"log odds of {shorten(subject, 50)}", ylabel=f"{whose} class")
     style.number_ticks(ax.xaxis, span)
     _annotate(ax, sample, place, (-reach, reach), ax.get_ylim())
@@ -59,21 +63,24 @@ def plot_log_odds(canvas: Canvas, fit: FittedModel, threshold: float | None, sam
     return canvas.finish([] if sample.labels is None else [(right, "right"), (errors, "wrong")])
 
 
-def _in_strips(fit: FittedModel, threshold: float | None, sample: Sample) -> tuple[Array, Array]:
-    scores, strip = fit.scorer.log_proba(sample.table), _strips(fit, threshold, sample)
-    own = np.arange(scores.shape[1]) == (strip if scores.shape[1] > 2 else np.ones_like(strip))[:, None]
+def _in_strips(fit: FittedModel, decision: Decision, sample: Sample) -> tuple[Array, Array]:
+    scores, strip = fit.scorer.log_proba(sample.table), _strips(fit, decision, sample)
+    own = (
+        np.arange(scores.shape[1])
+        == (strip if scores.shape[1] > 2 else np.full_like(strip, decision.positive))[:, None]
+    )
     return scores[own] - np.where(own, -np.inf, scores).max(axis=1), strip + _jitter(sample)
 
 
-def _strips(fit: FittedModel, threshold: float | None, sample: Sample) -> Array:
+def _strips(fit: FittedModel, decision: Decision, sample: Sample) -> Array:
     """Each row's true class or, if that is not known, the predicted one."""
-    return np.where(sample.truth < 0, fit.scorer.choose(sample.table, threshold), sample.truth)
+    return np.where(sample.truth < 0, fit.scorer.choose(sample.table, decision), sample.truth)
 
 
 def plot_boundary(
     canvas: Canvas,
     fit: FittedModel,
-    threshold: float | None,
+    decision: Decision,
     sample: Sample | None,
     across: Variable,
     up: Variable,
@@ -82,13 +89,13 @@ def plot_boundary(
     ax, (x, y) = canvas.panel(5.8, 4.8), np.meshgrid(across.grid(_GRID), up.grid(_GRID))
     proba = posterior_given(fit, {across.name: across.values(x.ravel()), up.name: up.values(y.ravel())})
     proba = np.nan_to_num(proba)
-    decided = decide(proba, threshold)
+    decided = decision.choose(proba)
     colours = np.array([to_rgb(style.colour(label)) for label in range(proba.shape[1])])
     depth = 0.06 + 0.3 * proba[np.arange(len(proba)), decided, None] ** 2
     shades = (1 - depth * (1 - colours[decided])).reshape(*x.shape, 3)
     ax.imshow(shades, extent=(*across.span, *up.span), origin="lower", aspect="auto", interpolation="nearest")
     if not isinstance(across, Nominal) and not isinstance(up, Nominal):
-        _outline(ax, x, y, proba, threshold, canvas.line)
+        _outline(ax, x, y, proba, decision, canvas.line)
     if sample is not None:
         _scatter(
             ax, sample, lambda rows: (_along(across, rows, 0), _along(up, rows, 1)), across.span, up.span
@@ -105,15 +112,13 @@ def _along(variable: Variable, sample: Sample, seed: int) -> Array:
     return positions + _jitter(sample, seed) if isinstance(variable, Nominal) else positions
 
 
-def _outline(
-    ax: Axes, x: Array, y: Array, proba: Array, threshold: float | None, line: Mapping[str, Any]
-) -> None:
+def _outline(ax: Axes, x: Array, y: Array, proba: Array, decision: Decision, line: Mapping[str, Any]) -> None:
     """Trace where each class's lead over the others falls to 0."""
     look = {"color": style.INK, "linewidth": 0.8, "linestyle": "-", **line}
     plural: dict[str, Any] = {f"{name}s": [look[name]] for name in ("color", "linewidth", "linestyle")}
-    for label in np.unique(decide(proba, threshold))[1:]:
-        rival = np.delete(proba, label, axis=1).max(axis=1) if threshold is None else threshold
-        ax.contour(x, y, (proba[:, label] - rival).reshape(x.shape), [0], **plural)
+    for label in np.unique(decision.choose(proba))[1:]:
+        lead = decision.lead(proba, label)
+        ax.contour(x, y, lead.reshape(x.shape), [0], **plural)
 
 
 def plot_axes(canvas: Canvas, fit: FittedModel, sample: Sample | None) -> Figure:
@@ -131,7 +136,7 @@ def plot_axes(canvas: Canvas, fit: FittedModel, sample: Sample | None) -> Figure
 
     def place(rows: Sample) -> tuple[Array, Array]:
         points = (form.project(rows.table, matrix) - origin).T
-        return points[0], _strips(fit, None, rows) + _jitter(rows) if in_strips else points[1]
+        return points[0], _strips(fit, fit.decision, rows) + _jitter(rows) if in_strips else points[1]
 
     ax, spans = canvas.panel(5.8, 4.6), [(own.min() - 3, own.max() + 3) for own in means]
     if sample is not None:

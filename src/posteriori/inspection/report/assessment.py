@@ -12,7 +12,6 @@ from posteriori.data.parsing import columns as cells
 from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
-from posteriori.engine.scorer import decide
 from posteriori.inspection.evaluation.evaluation import Evaluation
 from posteriori.inspection.evaluation.running import cross_validated, outcomes_of
 from posteriori.inspection.explanation.explaining import Explainer
@@ -125,7 +124,7 @@ def _truth(model: FittedModel, sample: Sample, rows: Array) -> Array:
 
 def _worst_of(model: FittedModel, sample: Sample, rows: Array) -> Array:
     proba = model.scorer.proba(sample.table.take(rows))
-    return rows[_worst(proba, decide(proba, model.threshold), _truth(model, sample, rows))]
+    return rows[_worst(proba, model.decision.choose(proba), _truth(model, sample, rows))]
 
 
 def _worst(proba: Array, decided: Array, truth: Array) -> Array:
@@ -139,7 +138,7 @@ def _explained(model: FittedModel, sample: Sample, rows: Array) -> list[Mistake]
     if not len(rows):
         return []
     assert sample.labels is not None
-    explanation = Explainer(model, sample.table.take(rows)).explain(model.threshold)
+    explanation = Explainer(model, sample.table.take(rows)).explain(model.decision)
     (winners, rivals), truth = explanation.contest, _truth(model, sample, rows)
     strongest = explanation.strongest(_REASONS, against=np.where(truth < 0, rivals, truth))
     mistakes = []

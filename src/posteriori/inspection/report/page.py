@@ -15,6 +15,7 @@ from posteriori.families.family import Family
 from posteriori.inspection.evaluation.evaluation import Evaluation
 from posteriori.inspection.explanation.facts import families, family_text
 from posteriori.inspection.explanation.importance import ranked
+from posteriori.inspection.explanation.overview import decision_text
 from posteriori.inspection.explanation.wording import (
     amount_text,
     class_title,
@@ -88,7 +89,7 @@ def _contents(
         "classes": model.classes.tolist(),
         "class_weights": model.class_weight,
         "priors": model.prior,
-        "threshold": model.threshold,
+        "decision": decision_text(model.decision, model.classes),
         "notes": model.estimate.notes,
         "importances": ranking.to_dict(),
         "families": {name: family_text(chosen[name]) for name in ranking.index[:_MOST_RANKED]},
