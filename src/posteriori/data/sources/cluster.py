@@ -1,11 +1,10 @@
 """Rows that live in Dask partitions. Work goes to the partitions, and only its results come back."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, Self
 
 import dask
@@ -14,91 +13,41 @@ import numpy as np
 import pandas as pd
 
 from posteriori.data.files import Files
-from posteriori.data.parsing import columns as cells
+from posteriori.data.sources.dask_pairing import (
+    pair,
+    paired_by_partition,
+    paired_by_position,
+    partitions_of,
+    reordering_steps,
+)
+from posteriori.data.sources.dask_tasks import Misaligned, Pass, map_reduce, open_partition
 from posteriori.data.sources.in_memory import as_table
 from posteriori.data.sources.source import Request, Result, Source, progress_listener
 from posteriori.data.sources.streams import FileSource
 from posteriori.data.sources.table import Table
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
-from posteriori.runtime.records import Array, Name, Names, offsets_of
-from posteriori.runtime.threads import thread_limit
+from posteriori.runtime.records import Array, Name, Names
 
-_PREVIEW_ROWS = 100_000
+# The first rows, from which the columns' types are judged, must be quick to bring to the client.
 _PREVIEW_CELLS = 2**22
-_FAN_IN = 8
-
-Merge = Callable[[Any, Any], Any]
-
-
-class _Misaligned(Exception):
-    """A partition and its labels or weights differ in length."""
-
-
-class _Pass:
-    """One pass over the parts, as an object that Dask ships once and does not look into.
-
-    Each method is a task. A part is opened inside the task that uses it, since an open table cannot travel.
-    """
-
-    def __init__(self, work: Callable[[Table], Any], request: Request, names: Names) -> None:
-        self.work, self.request, self.names = work, replace(request, side_arrays={}), names
-
-    def map_reduce(self, part: Any, index: int, merge: Merge, side_arrays: Mapping[str, Any]) -> Any:
-        def summarise(batch: Table) -> Any:
-            batch.partition = index
-            return self.work(batch)
-
-        if any(len(values) != len(part) for values in side_arrays.values()):
-            raise _Misaligned
-        source = part if isinstance(part, Source) else _open(part, index, self.names)
-        with thread_limit(1):  # Dask gives each core its own task
-            return source.map_reduce_or_none(summarise, merge, replace(self.request, side_arrays=side_arrays))
-
-    def collect(self, part: Any, index: int, empty: Array) -> Array:
-        with thread_limit(1):
-            return _open(part, index, self.names).collect(self.work, self.request, empty)
-
-    def map(self, part: FileSource) -> list[Any]:
-        with thread_limit(1):
-            return list(part.map(self.work, self.request))
-
-
-def _map_reduce(
-    work: _Pass, merge: Merge, parts: Sequence[Any], side_arrays: Mapping[str, Sequence[Any]]
-) -> Any:
-    """Summarise each part where it lives, and merge the summaries as a tree."""
-    shipped = dask.delayed(work)
-    level = [
-        dask.delayed(_Pass.map_reduce)(
-            shipped, part, index, merge, {role: side_arrays[role][index] for role in side_arrays}
-        )
-        for index, part in enumerate(parts)
-    ]
-    while len(level) > 1:
-        groups = (level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN))
-        level = [dask.delayed(_merged)(merge, group) for group in groups]
-    return level[0].compute()
-
-
-def _merged(merge: Merge, results: Sequence[Any]) -> Any:
-    found = [result for result in results if result is not None]
-    return reduce(merge, found) if found else None
+_FEWEST_PREVIEW_ROWS, _MOST_PREVIEW_ROWS = 1000, 100_000
 
 
 class Partitions(Source):
     """A Dask DataFrame or array."""
 
+    _is_read_again = False
+
     def __init__(self, collection: Any) -> None:
-        self.is_array = isinstance(collection, da.Array)
         if collection.ndim != 2:
             raise DataError(
                 "Expected a Dask DataFrame or a 2D array. Reshape your data: use to_frame() on a Series, "
                 "or array[:, None] for a single column."
             )
+        self.is_array = isinstance(collection, da.Array)
         self.collection = collection.rechunk({1: -1}) if self.is_array else collection
-        empty = np.zeros((1, collection.shape[1]), collection.dtype) if self.is_array else collection._meta
-        self.outline = as_table(empty)
+        self.outline = as_table(_stand_in_for(collection))
         self.names, self.named = self.outline.names, self.outline.named
 
     def renamed(self, names: Names) -> Self:
@@ -110,25 +59,38 @@ class Partitions(Source):
     def is_numeric(self) -> bool:
         return self.outline.is_numeric
 
-    def _parts(self, columns: Names) -> tuple[list[Any], Names]:
-        """The delayed partitions and the names of their columns. Dask leaves other columns unread."""
-        if self.is_array or not 0 < len(columns) < len(self.names):
-            return _pieces(self.collection), self.names
-        stored, names = (
-            dict(zip(self.names, self.collection.columns, strict=True)),
-            tuple(dict.fromkeys(columns)),
-        )
-        return _pieces(self.collection[[stored[name] for name in names]]), names
+    @cached_property
+    def _is_shuffled(self) -> bool:
+        return bool(reordering_steps(partitions_of(self.collection)))
+
+    @contextmanager
+    def repeatable(self) -> Iterator[Source]:
+        """Samples and folds go by the position of a row, so every pass must find it in the same place.
+
+        Dask divides a table anew for each choice of columns, so all are then read. Shuffled rows are sorted.
+        """
+        twin = copy(self)
+        twin._is_read_again = True
+        yield twin
+
+    def _with_columns(self, columns: Names) -> tuple[Any, Names]:
+        """The collection with these columns at least, and the names of those it has. Dask skips the others."""
+        if self.is_array or self._is_read_again or not 0 < len(columns) < len(self.names):
+            return self.collection, self.names
+        stored = dict(zip(self.names, self.collection.columns, strict=True))
+        names = tuple(dict.fromkeys(columns))
+        return self.collection[[stored[name] for name in names]], names
 
     @cached_property
     def _first_rows(self) -> Table:
         """Taken across partitions, so that how the rows are divided does not change a column's family."""
-        wanted = max(1000, min(_PREVIEW_ROWS, _PREVIEW_CELLS // len(self.names)))
-        waiting = _pieces(self.collection)
+        wanted = int(np.clip(_PREVIEW_CELLS // len(self.names), _FEWEST_PREVIEW_ROWS, _MOST_PREVIEW_ROWS))
+        waiting = partitions_of(self.collection)
         heads: list[Any] = []
-        while waiting and (missing := wanted - sum(map(len, heads))) > 0:
+        while waiting and (lacking := wanted - sum(map(len, heads))) > 0:
+            # Each wave doubles the partitions read, so that many small ones take few rounds.
             wave, waiting = waiting[: len(heads) + 1], waiting[len(heads) + 1 :]
-            heads += dask.compute(*(dask.delayed(_head)(piece, missing) for piece in wave))
+            heads += dask.compute(*(dask.delayed(_head)(partition, lacking) for partition in wave))
         return as_table(np.concatenate(heads) if self.is_array else pd.concat(heads, ignore_index=True))
 
     def preview(self, columns: Names) -> Table:
@@ -137,15 +99,16 @@ class Partitions(Source):
     def kind(self, name: Name) -> Kind:
         if (kind := super().kind(name)) is not Kind.EMPTY:
             return kind
-        parts, names = self._parts([name])
-        kinds = dask.compute(*(dask.delayed(_kind)(part, names.index(name)) for part in parts))
-        return next((kind for kind in kinds if kind is not Kind.EMPTY), Kind.EMPTY)
+        collection, names = self._with_columns([name])
+        tasks = (dask.delayed(_kind)(partition, names.index(name)) for partition in partitions_of(collection))
+        return next((kind for kind in dask.compute(*tasks) if kind is not Kind.EMPTY), Kind.EMPTY)
 
     def batches(self, request: Request) -> Iterator[Table]:
         start = 0
-        for index, piece in enumerate(_pieces(self.collection)):
-            table = _open(piece.compute(), index, self.names)
-            table.start, start = start, start + len(table)
+        for number, partition in enumerate(partitions_of(self.collection)):
+            table = open_partition(partition.compute(), number, self.names)
+            table.start = start
+            start += len(table)
             yield from table.batches(request)
 
     def map_reduce_or_none(
@@ -154,34 +117,29 @@ class Partitions(Source):
         merge: Callable[[Result, Result], Result],
         request: Request,
     ) -> Result | None:
-        parts, names = self._parts(request.columns)
-        work, side_arrays = _Pass(summarise, request, names), request.side_arrays
-        # Labels usually come from the same table, and counting each partition's rows would take a pass.
-        pieces = {
-            role: _pieces(values) for role, values in side_arrays.items() if dask.is_dask_collection(values)
-        }
-        if all(len(pieces.get(role, ())) == len(parts) for role in side_arrays):
-            with suppress(_Misaligned):
-                return _map_reduce(work, merge, parts, pieces)
-        return _map_reduce(
-            work, merge, parts, {role: _cut(side_arrays[role], self._lengths, role) for role in side_arrays}
-        )
-
-    @cached_property
-    def _lengths(self) -> tuple[int, ...]:
-        if self.is_array and not np.isnan(self.collection.shape[0]):
-            return self.collection.chunks[0]
-        return dask.compute(*map(dask.delayed(len), self._parts(self.names[:1])[0]))
+        collection, names = self._with_columns(request.columns)
+        work = Pass(summarise, request, names, sorts_rows=self._is_read_again and self._is_shuffled)
+        if partitions := paired_by_partition(collection, request.side_arrays):
+            with suppress(Misaligned):
+                return map_reduce(work, merge, partitions)
+        return map_reduce(work, merge, paired_by_position(collection, request.side_arrays))
 
     def collect(self, compute: Callable[[Table], Array], request: Request, empty: Array) -> Any:
-        parts, names = self._parts(request.columns)
-        shipped = dask.delayed(_Pass(compute, request, names))
-        lengths = self.collection.chunks[0] if self.is_array else [np.nan] * len(parts)
-        results = (dask.delayed(_Pass.collect)(shipped, part, at, empty) for at, part in enumerate(parts))
-        shapes = ((length, *empty.shape[1:]) for length in lengths)
-        return da.concatenate(
-            [da.from_delayed(*own, meta=empty) for own in zip(results, shapes, strict=True)]
-        )
+        """A lazy result. Only a Series or DataFrame is sure to stay in step with a frame that it is assigned to."""
+        collection, names = self._with_columns(request.columns)
+        work = Pass(compute, request, names)
+        if not self.is_array and (empty.ndim == 1 or self._is_shuffled):
+            outline = _like_frame(empty, _stand_in_for(collection).index)
+            return collection.map_partitions(
+                _collect_frame, dask.delayed(work), empty, meta=outline, enforce_metadata=False
+            )
+        shipped = dask.delayed(work)
+        blocks = []
+        for number, partition in enumerate(partitions_of(collection)):
+            length = collection.chunks[0][number] if self.is_array else np.nan
+            results = dask.delayed(Pass.collect)(shipped, partition, number, empty)
+            blocks.append(da.from_delayed(results, (length, *empty.shape[1:]), meta=empty))
+        return da.concatenate(blocks)
 
 
 class FilePartitions(FileSource):
@@ -205,52 +163,49 @@ class FilePartitions(FileSource):
     ) -> Result | None:
         if request.side_arrays:
             raise DataError("On a cluster, the labels and weights of files must be columns of those files.")
-        return _map_reduce(_Pass(summarise, request, self.names), merge, self._parts, {})
+        return map_reduce(
+            Pass(summarise, request, self.names),
+            merge,
+            [dask.delayed(pair)(part) for part in self._parts],
+        )
 
     def map(self, compute: Callable[[Table], Result], request: Request) -> Iterator[Result]:
-        shipped = self.client.compute(dask.delayed(_Pass(compute, request, self.names)))
+        shipped = self.client.compute(dask.delayed(Pass(compute, request, self.names)))
         # Only so many parts are in flight, or their results would fill the workers' memory.
         window = 2 * max(1, sum(self.client.nthreads().values()))
         waiting, running = deque(self._parts), deque[Any]()
         while waiting or running:
             while waiting and len(running) < window:
-                running.append(self.client.submit(_Pass.map, shipped, waiting.popleft(), pure=False))
+                running.append(self.client.submit(Pass.map, shipped, waiting.popleft(), pure=False))
             yield from running.popleft().result()
             if listener := progress_listener.get():
                 listener(1 - (len(waiting) + len(running)) / len(self._parts))
 
 
-def _pieces(collection: Any) -> list[Any]:
-    pieces = collection.to_delayed()
-    return list(pieces.ravel()) if isinstance(collection, da.Array) else pieces
+def _stand_in_for(collection: Any) -> Any:
+    """An array or frame with the collection's columns and types, made without computing it."""
+    if isinstance(collection, da.Array):
+        return np.zeros((1, collection.shape[1]), collection.dtype)
+    from dask.dataframe.utils import make_meta
+
+    return make_meta(collection)
 
 
-def _head(piece: Any, rows: int) -> Any:
-    return piece.iloc[:rows] if hasattr(piece, "iloc") else piece[:rows]
+def _head(partition: Any, row_count: int) -> Any:
+    return partition.iloc[:row_count] if hasattr(partition, "iloc") else partition[:row_count]
 
 
-def _kind(piece: Any, position: int) -> Kind:
-    table = as_table(piece)
+def _kind(partition: Any, position: int) -> Kind:
+    table = as_table(partition)
     return table.kind(table.names[position])
 
 
-def _open(piece: Any, index: int, names: Names) -> Table:
-    table = as_table(piece).renamed(names)
-    table.place = lambda row: f"partition {index}, {Table.place(row)}"
-    return table
+def _collect_frame(
+    rows: pd.DataFrame, work: Pass, empty: Array, partition_info: dict[str, Any] | None = None
+) -> pd.Series | pd.DataFrame:
+    number = partition_info["number"] if partition_info else 0
+    return _like_frame(work.collect(rows, number, empty), rows.index)
 
 
-def _cut(values: Any, lengths: Sequence[int], role: str) -> list[Any]:
-    """Labels or weights in pieces of these lengths."""
-    if not dask.is_dask_collection(values):
-        values = cells.as_column(values)
-    elif not isinstance(values, da.Array):
-        values = values.map_partitions(np.asarray).compute_chunk_sizes()
-    elif np.isnan(values.shape[0]):
-        values = values.copy().compute_chunk_sizes()
-    starts = offsets_of(lengths)
-    if len(values) != starts[-1]:
-        raise DataError(f"There are {starts[-1]:,} rows but {len(values):,} {role}. Give one for each row.")
-    if isinstance(values, da.Array):
-        return _pieces(values.rechunk({0: tuple(lengths)}))
-    return [values[start : start + length] for start, length in zip(starts, lengths, strict=False)]
+def _like_frame(results: Array, index: pd.Index) -> pd.Series | pd.DataFrame:
+    return pd.Series(results, index) if results.ndim == 1 else pd.DataFrame(results, index)
