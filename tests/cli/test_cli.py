@@ -343,24 +343,43 @@ def test_a_closed_pipe_ends_quietly():
         assert process.stderr.read() == b""
 
 
+# `predict`, but after its first batch is written it says so and waits for a signal.
+STALLING_PREDICT = """
+import signal, sys, time
+from posteriori import cli
+from posteriori.cli import predictions
+
+def stalling(*arguments, batches=predictions.predicted_batches, **keywords):
+    yield next(batches(*arguments, **keywords))
+    print("stalled", file=sys.stderr, flush=True)
+    while True:
+        time.sleep(0.05)
+
+predictions.predicted_batches = stalling
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+cli.main()
+"""
+
+
 @on_posix
-@pytest.mark.usefixtures("long_file")
 def test_a_terminal_shows_progress_and_an_interrupt_leaves_the_old_file():
     Path("out.xlsx").write_text("old")
     before = set(Path().iterdir())
     screen, terminal = os.openpty()
-    command = [*PROGRAM, "predict", "model.bayes", "long.csv", "-o", "out.xlsx"]
+    arguments = ["predict", "model.bayes", "penguins.csv", "-o", "out.xlsx"]
+    command = [sys.executable, "-c", STALLING_PREDICT, *arguments]
     with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(terminal)
         shown = b""
-        while b"Predicting" not in shown or set(Path().iterdir()) == before:
+        while b"Predicting" not in shown or b"stalled" not in shown:
             shown += os.read(screen, 4096)
+        half_written = set(Path().iterdir()) - before
         process.send_signal(signal.SIGINT)
         with suppress(OSError):  # raised when the process lets go of the terminal
             while piece := os.read(screen, 4096):
                 shown += piece
     os.close(screen)
-    assert process.returncode == 130
+    assert (process.returncode, len(half_written)) == (130, 1)
     assert b"Traceback" not in shown
     assert (set(Path().iterdir()), Path("out.xlsx").read_text()) == (before, "old")
 

@@ -1,54 +1,69 @@
-"""Results go to standard output; messages and progress go to standard error."""
+"""Results go to standard output and messages to standard error. No cell's text can steer a terminal."""
 
+import io
 import json
 import math
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from typing import BinaryIO, cast
 
-import typer
+# Control characters but the tab and the line feed, and those that make a line read from right to left.
+_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def prepare_streams() -> None:
+    """Write UTF-8 to files and pipes, where Windows would use a code page that lacks most letters."""
+    output, messages = cast(io.TextIOWrapper, sys.stdout), cast(io.TextIOWrapper, sys.stderr)
+    output.reconfigure(encoding=None if output.isatty() else "utf-8", errors="backslashreplace")
+    messages.reconfigure(errors="backslashreplace")
+
+
+def visible(text: str) -> str:
+    """The text with its control characters spelt out, as in ``\\x1b``."""
+    return _STEERING.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr)
+    """Print a message, which is no part of the result."""
+    print(visible(message), file=sys.stderr)
 
 
-def print_json(value: Any) -> None:
-    typer.echo(json.dumps(_finite(value), default=str))
+def print_text(result: object) -> None:
+    """Print a result that is for people to read."""
+    print(visible(str(result)), flush=True)
 
 
-def _finite(value: Any) -> Any:
+def print_exactly(result: str) -> None:
+    """Print a result that is for a program to read, such as a query."""
+    output = exact_output()
+    output.write(f"{result}\n".encode())
+    output.flush()
+
+
+def print_json(result: object) -> None:
+    print_exactly(json.dumps(_with_nulls(result), default=str))
+
+
+def _with_nulls(value: object) -> object:
     """JSON has no NaN or infinity, so they become null."""
     if isinstance(value, dict):
-        return {str(key): _finite(item) for key, item in value.items()}
+        return {str(key): _with_nulls(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+        return [_with_nulls(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value
 
 
-@contextmanager
-def progress(activity: str) -> Iterator[None]:
-    """On a terminal, show how far each pass over the files has come."""
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+def exact_output() -> BinaryIO:
+    """Standard output for lines of UTF-8. A file or a pipe gets every byte as it is."""
+    sys.stdout.flush()
+    return cast(BinaryIO, _Terminal()) if sys.stdout.isatty() else sys.stdout.buffer
 
-    from posteriori.data.sources.source import progress_listener
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(activity, total=None)
-        # A full bar would stop the clock, though another pass may follow.
-        token = progress_listener.set(lambda done: bar.update(task, total=1, completed=min(done or 0, 0.99)))
-        try:
-            yield
-        finally:
-            progress_listener.reset(token)
+class _Terminal:
+    def write(self, lines: bytes) -> None:
+        sys.stdout.write(visible(str(lines, "utf-8", "backslashreplace")))
+
+    def flush(self) -> None:
+        sys.stdout.flush()

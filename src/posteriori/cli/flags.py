@@ -4,6 +4,9 @@ import shlex
 from collections.abc import Mapping
 from functools import cache
 
+from typer.main import get_group
+
+from posteriori.cli.app import app
 from posteriori.cli.specs import ESTIMATORS, family_text
 
 # Any other parameter has the flag of its own name, if a command has such a flag.
@@ -66,9 +69,5 @@ def _for_column(flag: str, column: object, setting: object) -> str:
 
 @cache
 def _all_flags() -> set[str]:
-    from typer.main import get_group
-
-    from posteriori.cli import app
-
     commands = get_group(app).commands.values()
     return {flag for command in commands for param in command.params for flag in param.opts}

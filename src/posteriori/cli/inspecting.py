@@ -1,13 +1,17 @@
 """The commands that show or export a saved model."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Option
 
-import posteriori as po
-from posteriori.cli.console import print_json, progress, say
-from posteriori.cli.options import Json, ModelFile, Target, check_output, check_report, reads_files
+from posteriori.cli.console import print_exactly, print_json, print_text, say
+from posteriori.cli.modelling import load_estimator, read_model
+from posteriori.cli.options import Json, ModelFile, Target
+from posteriori.cli.outputs import check_report_output
+from posteriori.cli.reading import ReadingFlags
+from posteriori.cli.waiting import progress
 
 
 def show(model: ModelFile, json: Json = False) -> None:
@@ -17,20 +21,25 @@ def show(model: ModelFile, json: Json = False) -> None:
     Example:
       posteriori show loans.bayes
     """
-    from posteriori.inspection.explanation.overview import outline
+    fitted = read_model(model)
+    with progress("Summarising"):
+        from posteriori.inspection.explanation.importance import importances
+        from posteriori.inspection.explanation.overview import Overview, Tables, outline
 
-    estimator = po.load(model)
-    if not json:
-        echo(estimator.summary())
-        return
-    names = getattr(estimator, "feature_names_in_", range(estimator.n_features_in_))
-    importances = dict(zip(names, estimator.feature_importances_.tolist(), strict=True))
-    tables = {name: table.to_dict("index") for name, table in estimator.tables_.items()}
-    print_json({**outline(estimator.fitted_model_), "importances": importances, "tables": tables})
+        if json:
+            shares = dict(zip(fitted.schema.names, importances(fitted).tolist(), strict=True))
+            tables = {name: table.to_dict("index") for name, table in Tables(fitted).items()}
+            facts = {**outline(fitted), "importances": shares, "tables": tables}
+        else:
+            overview = Overview.of(fitted)
+    if json:
+        print_json(facts)
+    else:
+        print_text(overview)
 
 
-@reads_files
 def report(
+    *,
     model: ModelFile,
     data: Annotated[
         list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to measure and draw.")
@@ -45,6 +54,7 @@ def report(
             "--held-out", help="The model never saw these rows, so score it on them. Else, cross-validate."
         ),
     ] = False,
+    reading: ReadingFlags,
 ) -> None:
     """Write a page about a model, to send on.
 
@@ -54,10 +64,10 @@ def report(
     Example:
       posteriori report loans.bayes loans.csv -o loans.html
     """
-    check_output(output, [model])
-    check_report(output)
-    with progress("Writing the report"):
-        po.load(model).report(output, data, y=target, held_out=held_out)
+    estimator = load_estimator(model)
+    check_report_output(output, [model, *(data or ())])
+    with reading.open(data) if data else nullcontext() as files, progress("Writing the report"):
+        estimator.report(output, files, y=target, held_out=held_out)
     say(f"Wrote {output}.")
 
 
@@ -73,8 +83,12 @@ def sql(
     Example:
       posteriori sql loans.bayes --table applications --dialect postgres > score.sql
     """
-    query = po.load(model).to_sql(table, dialect)
+    fitted = read_model(model)
+    with progress("Writing the query"):
+        from posteriori.export.sql import select_predictions
+
+        query = select_predictions(fitted, table, dialect)
     if json:
         print_json({"dialect": dialect, "sql": query})
     else:
-        echo(query)
+        print_exactly(query)

@@ -1,24 +1,33 @@
-"""The commands that apply a saved model to data."""
+"""The commands that apply a saved model to new rows."""
 
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option, echo
+from typer import Option
 
-import posteriori as po
-from posteriori.cli.console import print_json, progress
-from posteriori.cli.options import Data, Json, ModelFile, Scheduler, Target, Weight, on_cluster, reads_files
+from posteriori.cli.console import exact_output, print_json, print_text
+from posteriori.cli.modelling import read_model
+from posteriori.cli.options import Data, Json, ModelFile, Scheduler
+from posteriori.cli.outputs import check_output
+from posteriori.cli.reading import ReadingFlags, on_cluster
+from posteriori.cli.waiting import progress
 from posteriori.runtime.errors import ParameterError
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from posteriori.data.files import Files
+    from posteriori.engine.fitted import FittedModel
+
 _EXPLAINED_BY_DEFAULT = 10
-_MOST_REASONS = 1000
+_MOST_REASONS = 1000  # each is a column of the output
 
 
-@reads_files
 def predict(
+    *,
     model: ModelFile,
     data: Data,
     output: Annotated[
@@ -29,6 +38,7 @@ def predict(
     reasons: Annotated[int, Option(metavar="N", min=0, help="Add each row's strongest reasons.")] = 0,
     scheduler: Scheduler = None,
     json: Annotated[bool, Option("--json", help="Print JSON Lines in place of CSV.")] = False,
+    reading: ReadingFlags,
 ) -> None:
     """Write each row's prediction and probabilities.
 
@@ -39,54 +49,43 @@ def predict(
       posteriori predict loans.bayes new.csv --keep id --reasons 3 -o scored.xlsx
       cat new.csv | posteriori predict loans.bayes -
     """
-    from posteriori.data.files import write_table
-    from posteriori.estimators.augmenting import scored_batches
-
-    output = None if output == Path("-") else output
-    if json and output:
+    if output == Path("-"):
+        output = None
+    if json and output is not None:
         raise ParameterError("--json prints to standard output, so it does not go with -o.")
     if reasons > _MOST_REASONS:
         raise ParameterError(f"--reasons is at most {_MOST_REASONS}. For every term, use explain --json.")
-    estimator = po.load(model)
-    fills_the_terminal = output is None and sys.stdout.isatty()
-    with (
-        on_cluster(data, scheduler) as source,
-        nullcontext() if fills_the_terminal else progress("Predicting"),
-    ):
-        is_workbook = output is not None and output.suffix.lower() == ".xlsx"
-        write_table(
-            scored_batches(estimator.fitted_model_, source, keep or (), reasons, is_workbook),
-            output,
-            json=json,
-        )
+    fitted = read_model(model)
+    from posteriori.cli.predictions import predicted_batches
+    from posteriori.data.files import write_table
+
+    if output is not None:
+        check_output(output, [model, *data])
+    is_workbook = output is not None and output.suffix.lower() == ".xlsx"
+    with reading.open(data) as files, on_cluster(files, scheduler) as source:
+        batches = predicted_batches(fitted, source, keep or (), reasons, typed=is_workbook)
+        if output is None:
+            _print_predictions(batches, json)
+        else:
+            with progress("Predicting"):
+                write_table(batches, output)
 
 
-@reads_files
-def evaluate(
-    model: ModelFile,
-    data: Data,
-    target: Target = None,
-    weight: Weight = None,
-    scheduler: Scheduler = None,
-    json: Json = False,
-) -> None:
-    """Measure a saved model on rows whose classes are known.
+def _print_predictions(batches: Iterator["pa.Table"], json: bool) -> None:
+    from posteriori.data.files import stream_table
 
-    \b
-    Example:
-      posteriori evaluate loans.bayes last-month.csv
-    """
-    estimator = po.load(model)
-    with on_cluster(data, scheduler) as source, progress("Evaluating"):
-        result = po.evaluate(estimator, source, target, weight)
-    if json:
-        print_json(result.to_dict())
-    else:
-        echo(result)
+    suffix = ".jsonl" if json else ".csv"
+    with progress("Predicting"):
+        if not sys.stdout.isatty():
+            stream_table(batches, exact_output(), suffix)
+            return
+        first = next(batches)
+    # From here on the rows themselves show the progress, and a bar would be drawn over them.
+    stream_table(chain([first], batches), exact_output(), suffix)
 
 
-@reads_files
 def explain(
+    *,
     model: ModelFile,
     data: Data,
     row: Annotated[
@@ -95,6 +94,7 @@ def explain(
     ] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many reasons to give.")] = 5,
     json: Json = False,
+    reading: ReadingFlags,
 ) -> None:
     """Say why each row gets its prediction.
 
@@ -102,24 +102,33 @@ def explain(
     Example:
       posteriori explain loans.bayes new.csv --row 17
     """
-    estimator, wanted = po.load(model), set(row or range(1, _EXPLAINED_BY_DEFAULT + 1))
-    results = list(_explained(estimator, data, wanted, top))
-    if row and (absent := wanted - {result["row"] for result in results}):
+    fitted = read_model(model)
+    wanted = set(row or range(1, _EXPLAINED_BY_DEFAULT + 1))
+    with reading.open(data) as files, progress("Explaining"):
+        results = list(_explained_rows(fitted, files, wanted, top))
+    absent = wanted - {result["row"] for result in results}
+    if row and absent:
         raise ParameterError(f"The data has no row {min(absent)}.")
     if json:
         print_json(results)
         return
     for result in results:
         prediction = result["prediction"]
-        echo(f"Row {result['row']}: {prediction} ({result['probabilities'][prediction]:.1%})")
-        echo("".join(f"  {reason}\n" for reason in result["reasons"]))
+        print_text(f"Row {result['row']}: {prediction} ({result['probabilities'][prediction]:.1%})")
+        print_text("".join(f"  {reason}\n" for reason in result["reasons"]))
 
 
-def _explained(model: Any, files: Any, wanted: set[int], top: int) -> Iterator[dict[str, Any]]:
-    fitted = model.fitted_model_
-    for batch in fitted.open(files).batches(fitted.request):
-        for number in sorted(number for number in wanted if 0 < number - batch.start <= len(batch)):
-            why = model.explain(batch.slice(number - batch.start - 1, number - batch.start))
+def _explained_rows(
+    model: "FittedModel", files: "Files", wanted: set[int], top: int
+) -> Iterator[dict[str, Any]]:
+    """The facts about each wanted row, which are numbered from 1. Reading stops at the last of them."""
+    from posteriori.inspection.explanation.explaining import Explainer
+
+    for batch in model.open(files).batches(model.request):
+        rows_so_far = batch.start + len(batch)
+        for number in sorted(number for number in wanted if batch.start < number <= rows_so_far):
+            position = number - batch.start - 1
+            why = Explainer(model, batch.slice(position, position + 1)).explain(model.threshold)
             classes = why.classes.tolist()
             yield {
                 "row": number,
@@ -130,5 +139,5 @@ def _explained(model: Any, files: Any, wanted: set[int], top: int) -> Iterator[d
                 "baseline": why.baseline.tolist(),
                 "evidence": dict(zip(why.terms, why.values[0].tolist(), strict=True)),
             }
-        if batch.start + len(batch) >= max(wanted):
+        if rows_so_far >= max(wanted):
             return

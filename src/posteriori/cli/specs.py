@@ -2,70 +2,73 @@
 
 import ast
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import posteriori as po
 from posteriori.runtime.errors import ParameterError, listing
+from posteriori.runtime.mentions import mention
 
+if TYPE_CHECKING:
+    from posteriori.estimators.model import Model
+
+Made = TypeVar("Made")
+
+# The public name of each estimator, by its name on the command line.
 ESTIMATORS = {
     "auto": "AutoBayes",
     "naive": "NaiveBayes",
     "lda": "LinearDiscriminantAnalysis",
     "qda": "QuadraticDiscriminantAnalysis",
 }
+_WORDS = {"true": True, "false": False, "none": None}
 
 
-def model(text: str, options: Mapping[str, Any]) -> Any:
-    """``options`` are the parameters that were given as options of their own."""
-    name, arguments, own = _parse(text)
-    if name == "orange":
-        maker = partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0))
-        return _call(maker, text, arguments, {**own, **options})
-    maker = _lookup(name, ESTIMATORS | _families(), "model")
+class _Spec(NamedTuple):
+    """``name(arguments, keywords)``, as it was typed and as it is understood."""
+
+    text: str
+    name: str
+    arguments: list[Any]
+    keywords: dict[str, Any]
+
+    def make(self, maker: Callable[..., Made], **more: Any) -> Made:
+        keywords = self.keywords | more
+        signature = inspect.signature(maker)
+        try:
+            signature.bind(*self.arguments, **keywords)
+        except TypeError as error:
+            raise ParameterError(
+                f"Cannot use {self.text!r}: {error}. Its settings are {listing(signature.parameters, 20)}."
+            ) from None
+        return maker(*self.arguments, **keywords)
+
+
+def estimator(text: str, flagged: Mapping[str, Any]) -> "Model":
+    """The estimator of ``--model``. ``flagged`` are the parameters that were given as flags of their own."""
+    spec = _parse(text)
+    if spec.name == "orange":
+        orange = partial(po.NaiveBayes, numeric=po.Loess(), categorical=po.MEstimate(0))
+        return spec.make(orange, **flagged)
+    maker = _lookup(spec.name, ESTIMATORS | _families(), "model")
     if issubclass(maker, po.Family):
         role = "categorical" if maker in (po.MEstimate, po.Text) else "numeric"
-        return po.NaiveBayes(**{role: _family(text)}, **options)
-    if name in ("lda", "qda") and options.keys() - {"priors"}:
-        # The same model, built from its parts, takes every option.
-        joint = _call(partial(po.MultivariateGaussian, name == "lda"), text, arguments, own)
-        return po.NaiveBayes(numeric=joint, categorical=joint if name == "lda" else None, **options)
-    if name == "auto" and (unusable := sorted(options.keys() & {"max_evidence", "min_probability"})):
-        flag = "--" + unusable[0].replace("_", "-")
-        raise ParameterError(f"{flag} does not go with --model auto, which is calibrated. Try --model naive.")
-    return _call(maker, text, arguments, {**own, **options})
+        return po.NaiveBayes(**{role: spec.make(maker)}, **flagged)
+    unknown = sorted(flagged.keys() - inspect.signature(maker).parameters.keys())
+    if not unknown:
+        return spec.make(maker, **flagged)
+    if maker in (po.LinearDiscriminantAnalysis, po.QuadraticDiscriminantAnalysis):
+        # The same model, built from its parts, takes every flag.
+        shared = maker is po.LinearDiscriminantAnalysis
+        joint = spec.make(partial(po.MultivariateGaussian, shared))
+        return po.NaiveBayes(numeric=joint, categorical=joint if shared else None, **flagged)
+    raise ParameterError(f"{mention(unknown[0])} does not go with --model {spec.name}. Try --model naive.")
 
 
-def settings(
-    names: Sequence[str],
-    columns: Sequence[str] | None,
-    priors: str | None,
-    threshold: str | None,
-    min_probability: float | None,
-    max_evidence: float | None,
-) -> dict[str, Any]:
-    """The parameters that these options give, for a table with these column names."""
-    given = {
-        "columns": dict(_column(item, names) for item in columns) if columns else None,
-        "priors": _priors(priors),
-        "threshold": _threshold(threshold),
-        "min_probability": min_probability,
-        "max_evidence": max_evidence,
-    }
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _families() -> dict[str, str]:
-    """The public name of each family, by its name on the command line."""
-    from posteriori.families import FAMILIES
-
-    return {name: family.__name__ for name, family in FAMILIES.items()}
-
-
-def _family(text: str) -> Any:
-    name, arguments, own = _parse(text)
-    return _call(_lookup(name, _families(), "family"), text, arguments, own)
+def family(text: str) -> "po.Family":
+    spec = _parse(text)
+    return spec.make(_lookup(spec.name, _families(), "family"))
 
 
 def family_text(family: object) -> str:
@@ -76,44 +79,28 @@ def family_text(family: object) -> str:
     return names.get(class_name, class_name) + ("" if settings == "()" else settings)
 
 
-def _priors(text: str | None) -> Any:
-    """``uniform``, ``laplace``, ``0.3,0.7`` or ``yes=0.3,no=0.7``."""
-    if text is None or text in ("uniform", "laplace"):
-        return text
-    labels, _, numbers = zip(*(item.rpartition("=") for item in text.split(",")), strict=True)
-    try:
-        values = [float(number) for number in numbers]
-    except ValueError:
-        raise ParameterError(
-            f"--priors must be uniform, laplace, or like a=0.3,b=0.7, not {text!r}."
-        ) from None
-    return dict(zip(map(str.strip, labels), values, strict=True)) if all(labels) else values
+def _families() -> dict[str, str]:
+    """The public name of each family, by its name on the command line."""
+    from posteriori.families import FAMILIES
+
+    return {name: maker.__name__ for name, maker in FAMILIES.items()}
 
 
-def _threshold(text: str | None) -> float | str | None:
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return text
+def _lookup(name: str, known: Mapping[str, str], role: str) -> Any:
+    """The class with this name on the command line, or with this name in Python."""
+    spellings = {class_name.lower(): class_name for class_name in known.values()} | dict(known)
+    if name not in spellings:
+        raise ParameterError(f"There is no {role} {name!r}. Choose from {listing(known, 30)}.")
+    return getattr(po, spellings[name])
 
 
-def _column(text: str, names: Sequence[str]) -> tuple[Any, Any]:
-    """The last ``=`` outside the family's brackets ends the name, which may list several columns."""
-    head = text[: text.rfind("(")] if text.endswith(")") else text
-    name, _, start = head.rpartition("=")
-    if not name:
-        raise ParameterError(f"--column must be NAME=FAMILY, as in zip=categorical, not {text!r}.")
-    several = "," in name and name not in names
-    return tuple(map(str.strip, name.split(","))) if several else name, _family(start + text[len(head) :])
-
-
-def _parse(text: str) -> tuple[str, list[Any], dict[str, Any]]:
+def _parse(text: str) -> _Spec:
     try:
         match ast.parse(text.strip(), mode="eval").body:
             case ast.Name(name):
-                return name.lower(), [], {}
+                return _Spec(text, name.lower(), [], {})
             case ast.Call(ast.Name(name), arguments, keywords):
-                return name.lower(), list(map(_value, arguments)), dict(map(_setting, keywords))
+                return _Spec(text, name.lower(), list(map(_value, arguments)), dict(map(_setting, keywords)))
     except ParameterError:
         raise
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
@@ -125,32 +112,17 @@ def _parse(text: str) -> tuple[str, list[Any], dict[str, Any]]:
 
 def _setting(keyword: ast.keyword) -> tuple[str, Any]:
     if keyword.arg in ("numeric", "categorical"):
-        return keyword.arg, _family(ast.unparse(keyword.value))
+        return keyword.arg, family(ast.unparse(keyword.value))
     return str(keyword.arg), _value(keyword.value)
 
 
 def _value(node: ast.expr) -> Any:
     """A literal, where a bare word stands for itself."""
-    if isinstance(node, ast.Name):
-        return {"true": True, "false": False, "none": None}.get(node.id.lower(), node.id)
-    if isinstance(node, ast.Dict):
-        return {_value(key): _value(value) for key, value in zip(node.keys, node.values, strict=True) if key}
-    return list(map(_value, node.elts)) if isinstance(node, ast.List | ast.Tuple) else ast.literal_eval(node)
-
-
-def _lookup(name: str, known: Mapping[str, str], role: str) -> Any:
-    found = {own.lower(): own for own in known.values()} | dict(known)
-    if name not in found:
-        raise ParameterError(f"There is no {role} {name!r}. Choose from {listing(known, 30)}.")
-    return getattr(po, found[name])
-
-
-def _call(maker: Callable[..., Any], text: str, arguments: list[Any], named: Mapping[str, Any]) -> Any:
-    signature = inspect.signature(maker)
-    try:
-        signature.bind(*arguments, **named)
-    except TypeError as error:
-        raise ParameterError(
-            f"Cannot use {text!r}: {error}. Its settings are {listing(signature.parameters, 20)}."
-        ) from None
-    return maker(*arguments, **named)
+    match node:
+        case ast.Name(word):
+            return _WORDS.get(word.lower(), word)
+        case ast.Dict(keys, values):
+            return {_value(key): _value(value) for key, value in zip(keys, values, strict=True) if key}
+        case ast.List(items) | ast.Tuple(items):
+            return [_value(item) for item in items]
+    return ast.literal_eval(node)

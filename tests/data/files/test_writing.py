@@ -1,9 +1,10 @@
+import sys
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 import pytest
 
-from posteriori.data.files import write_table, writing
+from posteriori.data.files import stream_table, write_table, writing
 from posteriori.runtime.errors import LimitError, ParameterError
 
 
@@ -15,13 +16,14 @@ def test_round_trip(tmp_path, read, suffix):
 
 
 def test_times_are_written_plainly(capsys):
-    write_table([pa.table({"at": [datetime(2024, 1, 31, 9)], "took": [timedelta(minutes=90)]})], None)
+    table = pa.table({"at": [datetime(2024, 1, 31, 9)], "took": [timedelta(minutes=90)]})
+    stream_table([table], sys.stdout.buffer, ".csv")
     assert capsys.readouterr().out == "at,took\n2024-01-31 09:00:00,1:30:00\n"
 
 
 def test_formulas_stay_text_and_labels_stay_as_they_are(tmp_path, read, capsys):
     table = pa.table({"=x": ["=1+1", "@A1", "-2+3", "+", "-1", "<=50K"]})
-    write_table([table], None)
+    stream_table([table], sys.stdout.buffer, ".csv")
     assert capsys.readouterr().out.split() == ["'=x", "'=1+1", "'@A1", "'-2+3", "+", "-1", "<=50K"]
     write_table([table], tmp_path / "t.xlsx")
     assert read(tmp_path / "t.xlsx") == table.to_pydict()

@@ -3,6 +3,15 @@
 from posteriori.data.files.collection import Chunk, Files
 from posteriori.data.files.formats import SUFFIXES
 from posteriori.data.files.options import ReadOptions, find_column, find_columns
-from posteriori.data.files.writing import write_table
+from posteriori.data.files.writing import stream_table, write_table
 
-__all__ = ["SUFFIXES", "Chunk", "Files", "ReadOptions", "find_column", "find_columns", "write_table"]
+__all__ = [
+    "SUFFIXES",
+    "Chunk",
+    "Files",
+    "ReadOptions",
+    "find_column",
+    "find_columns",
+    "stream_table",
+    "write_table",
+]

@@ -103,15 +103,21 @@ def origins(paths: Paths) -> list[Origin]:
     return [Origin(match) for path in given for match in _matches(os.path.expanduser(path))]
 
 
+def matching_paths(pattern: str) -> list[str]:
+    """The files that a name or a pattern stands for. There may be none."""
+    pattern = os.path.expanduser(pattern)
+    # A name that exists is never a pattern, or d[1].csv would open d1.csv.
+    if pattern == "-" or os.path.exists(pattern):
+        return [pattern]
+    return sorted(match for match in glob.glob(pattern, recursive=True) if not os.path.isdir(match))
+
+
 def _matches(pattern: str) -> list[str]:
     if os.path.isdir(pattern):
         suffix = next((path.suffix for path in Path(pattern).rglob("[!._]*.*") if path.is_file()), ".csv")
         example = os.path.join(pattern, "**", f"*{suffix}")
         raise DataError(f"{pattern} is a folder. Name its files with a pattern such as '{example}'.")
-    # A name that exists is never a pattern, or d[1].csv would open d1.csv.
-    if pattern == "-" or os.path.exists(pattern):
-        return [pattern]
-    found = sorted(match for match in glob.glob(pattern, recursive=True) if not os.path.isdir(match))
+    found = matching_paths(pattern)
     if not found:
         raise DataError(f"There is no file {pattern}.")
     return found

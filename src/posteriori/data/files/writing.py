@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -29,18 +28,14 @@ _FORMULA = r"^\s*[-+=@]"
 _HARMLESS = r"^\s*(?:[-+=@]+|[-+][\d.,]+(?:[eE][-+]?\d+)?%?|[-+](?i:inf))\s*$"
 
 
-def write_table(
-    tables: Iterable[pa.Table], path: str | os.PathLike[str] | None, *, json: bool = False
-) -> None:
-    """Write tables with the same columns to one file, in the format of its suffix.
+def stream_table(tables: Iterable[pa.Table], stream: BinaryIO, suffix: str) -> None:
+    """Write tables with the same columns to an open stream, in the format of files with this suffix."""
+    _WRITERS[suffix](tables, stream)
+    stream.flush()
 
-    Without a path, print them as CSV or, with ``json``, as JSON Lines.
-    """
-    if path is None:
-        sys.stdout.flush()
-        _WRITERS[".jsonl" if json else ".csv"](tables, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-        return
+
+def write_table(tables: Iterable[pa.Table], path: str | os.PathLike[str]) -> None:
+    """Write tables with the same columns to one file, in the format of its suffix."""
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
         raise ParameterError(

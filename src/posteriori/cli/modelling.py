@@ -1,0 +1,124 @@
+"""The flags that describe a model, and making or opening the model that a command is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from posteriori.cli import specs
+from posteriori.cli.waiting import import_library, progress
+from posteriori.runtime.errors import ParameterError
+
+if TYPE_CHECKING:
+    from posteriori.engine.fitted import FittedModel
+    from posteriori.estimators.model import Model
+    from posteriori.families import Family
+
+MODEL_NAMES = (
+    "auto, naive, lda, qda, orange, or naive Bayes with one family: robust, kernel, histogram, loess, poisson, "
+    "distribution, multinomial, bernoulli, complement, categorical, mestimate, text. "
+    "Settings go in brackets: 'robust(method=mad)'."
+)
+
+model_flag = partial(Option, rich_help_panel="The model")
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """The estimators' parameters that have flags of their own."""
+
+    column: Annotated[
+        list[str] | None,
+        model_flag(metavar="NAME=FAMILY", help="As in zip=categorical or note='text(ngrams=2)'."),
+    ] = None
+    drop: Annotated[list[str] | None, model_flag(metavar="COL", help="Leave this column out.")] = None
+    priors: Annotated[
+        str | None,
+        model_flag(metavar="PRIORS", help="uniform, laplace, or probabilities such as yes=0.3,no=0.7."),
+    ] = None
+    threshold: Annotated[
+        str | None,
+        model_flag(metavar="P", help="Predict the second of two classes from P on. 'accuracy' tunes it."),
+    ] = None
+    min_probability: Annotated[
+        float | None, model_flag(metavar="P", help="A floor under every class's probability.")
+    ] = None
+    max_evidence: Annotated[
+        float | None, model_flag(metavar="X", help="A cap on one column's evidence, in log odds.")
+    ] = None
+
+    def estimator(self, model: str, names: Sequence[str]) -> "Model":
+        """The estimator that ``--model`` and these flags describe, for a table with these column names."""
+        columns: dict[str | tuple[str, ...], Family | str] = {}
+        columns |= (_column_and_family(text, names) for text in self.column or ())
+        columns |= dict.fromkeys(self.drop or (), "drop")
+        parameters: dict[str, Any] = {
+            "columns": columns or None,
+            "priors": _priors(self.priors),
+            "threshold": _number_or_word(self.threshold),
+            "min_probability": self.min_probability,
+            "max_evidence": self.max_evidence,
+        }
+        given = {name: value for name, value in parameters.items() if value is not None}
+        return specs.estimator(model, given)
+
+
+def _priors(text: str | None) -> str | list[float] | dict[str, float] | None:
+    """``uniform``, ``laplace``, ``0.3,0.7`` or ``yes=0.3,no=0.7``."""
+    if text is None or text in ("uniform", "laplace"):
+        return text
+    items = [item.rpartition("=") for item in text.split(",")]
+    labels = [label.strip() for label, _, _ in items]
+    try:
+        probabilities = [float(number) for _, _, number in items]
+    except ValueError:
+        raise ParameterError(
+            f"--priors must be uniform, laplace, or like a=0.3,b=0.7, not {text!r}."
+        ) from None
+    return dict(zip(labels, probabilities, strict=True)) if all(labels) else probabilities
+
+
+def _number_or_word(text: str | None) -> float | str | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
+
+
+def _column_and_family(text: str, names: Sequence[str]) -> "tuple[str | tuple[str, ...], Family | str]":
+    """The last ``=`` outside the family's brackets ends the name, which may list several columns."""
+    brackets = text.rfind("(") if text.endswith(")") else len(text)
+    name_end = text.rfind("=", 0, brackets)
+    if name_end < 1:
+        raise ParameterError(f"--column must be NAME=FAMILY, as in zip=categorical, not {text!r}.")
+    name, family_text = text[:name_end], text[name_end + 1 :]
+    family = "drop" if family_text == "drop" else specs.family(family_text)
+    if "," in name and name not in names:
+        return tuple(part.strip() for part in name.split(",")), family
+    return name, family
+
+
+def import_estimators() -> None:
+    """The first step of a command that learns. It brings in scikit-learn."""
+    import_library("posteriori.estimators.loading")
+
+
+def load_estimator(path: Path) -> "Model":
+    """A saved model that can go on learning."""
+    import_estimators()
+    from posteriori.estimators.loading import load
+
+    with progress(f"Loading {path}"):
+        return load(path)
+
+
+def read_model(path: Path) -> "FittedModel":
+    """A saved model to apply or look at. It starts much sooner than an estimator, without scikit-learn."""
+    import_library("posteriori.export.model_file.archive")
+    from posteriori.export.model_file import archive
+
+    with progress(f"Loading {path}"):
+        return archive.read(path).model
