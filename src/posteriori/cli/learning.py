@@ -19,6 +19,8 @@ from posteriori.runtime.errors import DataError, ParameterError
 if TYPE_CHECKING:
     from posteriori.estimators.model import Model
 
+_REFIT_NEEDS = "--refit takes a model made with --model auto, and needs -o for the new one."
+
 Output = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="Where to save the model.")]
 
 
@@ -86,6 +88,8 @@ def update(
       posteriori update loans.bayes this-month.csv
       posteriori update north.bayes south.csv --refit -o south.bayes
     """
+    if refit and output is None:
+        raise ParameterError(_REFIT_NEEDS)
     import_estimators()
     if output is not None:
         check_model_output(output, data)
@@ -94,12 +98,10 @@ def update(
         with on_cluster(files, scheduler) as source, progress("Updating"):
             if not refit:
                 estimator.partial_fit(source, target, sample_weight=weight)
-            elif isinstance(estimator, po.AutoBayes) and output is not None:
+            elif isinstance(estimator, po.AutoBayes):
                 estimator = estimator.refit(source, target, sample_weight=weight)
             else:
-                raise ParameterError(
-                    "--refit takes a model made with --model auto, and needs -o for the new one."
-                )
+                raise ParameterError(_REFIT_NEEDS)
         _save(estimator, output or model, json)
 
 

@@ -1,6 +1,7 @@
 """The flags that describe a model, and making or opening the model that a command is given."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ from typer import Option
 
 from posteriori.cli import specs
 from posteriori.cli.waiting import import_library, progress
-from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.errors import ModelFileError, ParameterError
 
 if TYPE_CHECKING:
     from posteriori.engine.fitted import FittedModel
@@ -111,7 +112,7 @@ def load_estimator(path: Path) -> "Model":
     import_estimators()
     from posteriori.estimators.loading import load
 
-    with progress(f"Loading {path}"):
+    with _loading(path):
         return load(path)
 
 
@@ -120,5 +121,18 @@ def read_model(path: Path) -> "FittedModel":
     import_library("posteriori.export.model_file.archive")
     from posteriori.export.model_file import archive
 
-    with progress(f"Loading {path}"):
+    with _loading(path):
         return archive.read(path).model
+
+
+@contextmanager
+def _loading(path: Path) -> Iterator[None]:
+    from posteriori.data.files import SUFFIXES
+
+    try:
+        with progress(f"Loading {path}"):
+            yield
+    except ModelFileError as error:
+        if path.suffix.lower() not in SUFFIXES:
+            raise
+        raise ModelFileError(f"{error} If you gave a model too, name it before the data.") from None

@@ -1,6 +1,5 @@
 """Checking the name of an output before the work is done, so that no input is ever written over."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,7 +17,7 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
         raise ParameterError(f"Cannot write {output}: it is a folder. Give a file name.")
     if not output.is_file():
         return
-    for given in map(os.fspath, inputs):
+    for given in map(str, inputs):
         paths = matching_paths("/dev/stdin" if given == "-" else given)
         if any(map(output.samefile, paths)):
             raise ParameterError(f"{output} is one of the input files. Choose another name for the output.")
