@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperCommand
 
 from posteriori import __version__
-from posteriori.cli import demo, inspecting, learning, measuring, scoring
+from posteriori.cli import demo, inspecting, learning, scoring, validating
 from posteriori.cli.groups import with_groups_spread
 
 # In the order in which help lists them.
@@ -14,11 +14,11 @@ _COMMANDS = (
     demo.demo,
     learning.fit,
     scoring.predict,
-    measuring.evaluate,
-    measuring.cv,
+    validating.evaluate,
+    validating.cv,
     scoring.explain,
     inspecting.show,
-    inspecting.report,
+    validating.report,
     learning.update,
     learning.merge,
     inspecting.sql,

@@ -1,16 +1,12 @@
 """The commands that show or export a saved model."""
 
-from contextlib import nullcontext
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from posteriori.cli.console import print_exactly, print_json, print_text, say
-from posteriori.cli.modelling import load_estimator, read_model
-from posteriori.cli.options import Json, ModelFile, Target
-from posteriori.cli.outputs import check_report_output
-from posteriori.cli.reading import ReadingFlags
+from posteriori.cli.console import print_exactly, print_json, print_text
+from posteriori.cli.modelling import read_model
+from posteriori.cli.options import Json, ModelFile
 from posteriori.cli.waiting import progress
 
 
@@ -36,39 +32,6 @@ def show(model: ModelFile, json: Json = False) -> None:
         print_json(facts)
     else:
         print_text(overview)
-
-
-def report(
-    *,
-    model: ModelFile,
-    data: Annotated[
-        list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to measure and draw.")
-    ] = None,
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
-    ] = Path("report.html"),
-    target: Target = None,
-    held_out: Annotated[
-        bool,
-        Option(
-            "--held-out", help="The model never saw these rows, so score it on them. Else, cross-validate."
-        ),
-    ] = False,
-    reading: ReadingFlags,
-) -> None:
-    """Write a page about a model, to send on.
-
-    It is one HTML file that works offline. Given DATA, it also shows the quality and the worst mistakes.
-
-    \b
-    Example:
-      posteriori report loans.bayes loans.csv -o loans.html
-    """
-    estimator = load_estimator(model)
-    check_report_output(output, [model, *(data or ())])
-    with reading.open(data) if data else nullcontext() as files, progress("Writing the report"):
-        estimator.report(output, files, y=target, held_out=held_out)
-    say(f"Wrote {output}.")
 
 
 def sql(

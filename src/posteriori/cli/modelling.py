@@ -40,9 +40,21 @@ class ModelFlags:
         str | None,
         model_flag(metavar="PRIORS", help="uniform, laplace, or probabilities such as yes=0.3,no=0.7."),
     ] = None
+    positive: Annotated[
+        str | None, model_flag(metavar="CLASS", help="The class of interest. By default, the second of two.")
+    ] = None
     threshold: Annotated[
         str | None,
-        model_flag(metavar="P", help="Predict the second of two classes from P on. 'accuracy' tunes it."),
+        model_flag(
+            metavar="P", help="Predict the positive class from P on. f1, balanced or accuracy tunes it."
+        ),
+    ] = None
+    cost: Annotated[
+        list[str] | None,
+        model_flag(
+            metavar="TRUE:PREDICTED=COST",
+            help="What a mistake costs, as in bad:good=5. Others cost 1, and the cheapest class is predicted.",
+        ),
     ] = None
     min_probability: Annotated[
         float | None, model_flag(metavar="P", help="A floor under every class's probability.")
@@ -59,7 +71,9 @@ class ModelFlags:
         parameters: dict[str, Any] = {
             "columns": columns or None,
             "priors": _priors(self.priors),
+            "positive": self.positive,
             "threshold": _number_or_word(self.threshold),
+            "costs": dict(map(_mistake_and_cost, self.cost)) if self.cost else None,
             "min_probability": self.min_probability,
             "max_evidence": self.max_evidence,
         }
@@ -80,6 +94,16 @@ def _priors(text: str | None) -> str | list[float] | dict[str, float] | None:
             f"--priors must be uniform, laplace, or like a=0.3,b=0.7, not {text!r}."
         ) from None
     return dict(zip(labels, probabilities, strict=True)) if all(labels) else probabilities
+
+
+def _mistake_and_cost(text: str) -> tuple[tuple[str, str], float]:
+    """``bad:good=5``, or ``bad,good=5``."""
+    pair, _, number = text.rpartition("=")
+    try:
+        true, predicted = pair.split(":" if pair.count(":") == 1 else ",")
+        return (true.strip(), predicted.strip()), float(number)
+    except ValueError:
+        raise ParameterError(f"--cost must be TRUE:PREDICTED=COST, as in bad:good=5, not {text!r}.") from None
 
 
 def _number_or_word(text: str | None) -> float | str | None:

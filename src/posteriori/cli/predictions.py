@@ -13,7 +13,7 @@ from posteriori.data.formula import column_named
 from posteriori.data.sources.streams import FileSource
 from posteriori.data.sources.table import Table
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import decide, result_names
+from posteriori.engine.scorer import result_names
 from posteriori.estimators.augmenting import refuse_taken_names
 from posteriori.runtime.kinds import Kind
 
@@ -40,7 +40,7 @@ def predicted_batches(
             for name, column in zip(kept, batch.kept.columns, strict=True)
         ]
         proba = scorer.proba(batch)
-        columns.append(labels.take(decide(proba, model.threshold)))
+        columns.append(labels.take(model.decision.choose(proba)))
         columns.extend(proba.T.copy())
         if reasons:
             columns.extend(_reason_columns(model, batch, reasons))
@@ -67,6 +67,6 @@ def _reason_columns(model: FittedModel, batch: Table, count: int) -> Iterator[pa
     """A column of every row's first reason, one of its second, and so on."""
     from posteriori.inspection.explanation.explaining import Explainer
 
-    by_row = Explainer(model, batch).explain(model.threshold).reasons(count)
+    by_row = Explainer(model, batch).explain(model.decision).reasons(count)
     for rank in range(count):
         yield pa.array([reasons[rank] if rank < len(reasons) else None for reasons in by_row], pa.string())

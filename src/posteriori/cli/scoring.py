@@ -128,7 +128,7 @@ def _explained_rows(
         rows_so_far = batch.start + len(batch)
         for number in sorted(number for number in wanted if batch.start < number <= rows_so_far):
             position = number - batch.start - 1
-            why = Explainer(model, batch.slice(position, position + 1)).explain(model.threshold)
+            why = Explainer(model, batch.slice(position, position + 1)).explain(model.decision)
             classes = why.classes.tolist()
             yield {
                 "row": number,

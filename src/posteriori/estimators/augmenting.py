@@ -16,7 +16,7 @@ from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.sources.table import Table
 from posteriori.data.training import Dataset
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.scorer import decide, result_names
+from posteriori.engine.scorer import result_names
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Array, Names
 
@@ -49,7 +49,7 @@ def refuse_taken_names(added: Sequence[str], present: Names) -> None:
 
 def _result_columns(model: FittedModel, rows: Table) -> dict[str, Array]:
     proba = model.score(rows)
-    predictions = model.classes[decide(proba, model.threshold)]
+    predictions = model.classes[model.decision.choose(proba)]
     by_class = proba.T.copy()  # so that each column is contiguous
     return dict(zip(result_names(model.classes), [predictions, *by_class], strict=True))
 

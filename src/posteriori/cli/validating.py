@@ -1,14 +1,17 @@
 """The commands that measure how good a model is."""
 
 import time
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import posteriori as po
 from posteriori.cli.console import print_json, print_text, say
 from posteriori.cli.modelling import MODEL_NAMES, ModelFlags, import_estimators, load_estimator, model_flag
 from posteriori.cli.options import Data, Formula, Json, ModelFile, Scheduler, Target, Weight
+from posteriori.cli.outputs import check_report_output
 from posteriori.cli.reading import ReadingFlags, on_cluster, target_of
 from posteriori.cli.waiting import progress
 
@@ -85,3 +88,36 @@ def cv(
     formatters = {"seconds": "{:.2f}".format}
     say(f"{results[0]['rows']:,} rows, {results[0]['method']}")
     print_text(table.to_string(index=False, float_format="{:.4f}".format, formatters=formatters))
+
+
+def report(
+    *,
+    model: ModelFile,
+    data: Annotated[
+        list[str] | None, Argument(metavar="[DATA]...", help="Labelled rows to measure and draw.")
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.html", help="Where to write the page.")
+    ] = Path("report.html"),
+    target: Target = None,
+    held_out: Annotated[
+        bool,
+        Option(
+            "--held-out", help="The model never saw these rows, so score it on them. Else, cross-validate."
+        ),
+    ] = False,
+    reading: ReadingFlags,
+) -> None:
+    """Write a page about a model, to send on.
+
+    It is one HTML file that works offline. Given DATA, it also shows the quality and the worst mistakes.
+
+    \b
+    Example:
+      posteriori report loans.bayes loans.csv -o loans.html
+    """
+    estimator = load_estimator(model)
+    check_report_output(output, [model, *(data or ())])
+    with reading.open(data) if data else nullcontext() as files, progress("Writing the report"):
+        estimator.report(output, files, y=target, held_out=held_out)
+    say(f"Wrote {output}.")
