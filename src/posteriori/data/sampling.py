@@ -1,5 +1,6 @@
 """Random choices of rows that every pass, thread and worker makes alike."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +90,7 @@ class Sampler(NamedTuple):
     def draw(self, rows: LabelledBatch) -> Drawn:
         at = np.flatnonzero(rows.weights)
         places = positions_of(rows.table)[at]
-        priority = priorities(places, self.seed)
+        priority = priorities(rows.table.earlier_rows + rows.table.start + at, self.seed)
         drawn = Drawn(places, priority, rows.labels[at], rows.weights[at], rows.classes, None, len(at))
         drawn = drawn.thinned(self.size)
         if self.copied is None:
@@ -116,5 +117,5 @@ class Sampler(NamedTuple):
 def draw(training: TrainingData, request: Request, size: int, seed: int) -> tuple[LabelledBatch, int]:
     """About ``size`` rows that have weight, in memory, and the number that they were drawn from."""
     sampler = Sampler.of(training.source, request.columns, size, seed)
-    drawn = training.map_reduce(sampler.draw, sampler.merge, request)
+    drawn = training.map_reduce(sampler.draw, sampler.merge, replace(request, counts_rows=True))
     return drawn.rows(training.source, request.columns), drawn.total

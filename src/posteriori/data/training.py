@@ -118,7 +118,13 @@ class TrainingData:
         return self.source.map_reduce(
             summarise_batch,
             merge,
-            Request(columns, kinds, request.scores, (), self.side_arrays, self.even_batches),
+            replace(
+                request,
+                columns=columns,
+                kinds=kinds,
+                side_arrays=self.side_arrays,
+                even_batches=self.even_batches,
+            ),
         )
 
     @contextmanager

@@ -10,6 +10,9 @@ from numpy.testing import assert_allclose
 from sklearn import metrics, naive_bayes
 
 import posteriori as po
+from posteriori.data.sampling import draw
+from posteriori.data.sources.source import Request
+from posteriori.data.training import TrainingData
 
 COLUMNS = ["a", "b"]
 REGIONS = pd.DataFrame({"key": np.arange(50), "area": np.arange(50.0)})
@@ -100,3 +103,11 @@ def test_both_passes_of_cross_validation_see_the_same_folds(table):
     first, second = (po.cross_validate(model, lazy, "noise", 3) for _ in range(2))
     assert first.log_loss == second.log_loss
     assert first.accuracy < 0.6
+
+
+def test_a_sample_is_that_of_one_machine(table):
+    def sample(rows):
+        drawn, _ = draw(TrainingData.of(rows, "label"), Request(["a"]), size=100, seed=3)
+        return np.asarray(drawn.table.column("a"))
+
+    assert_allclose(sample(table), sample(table.compute()))

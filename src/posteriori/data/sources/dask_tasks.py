@@ -15,7 +15,7 @@ from posteriori.data.sources.in_memory import as_table
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
 from posteriori.runtime.mentions import current_speller, spelled_by
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Names, offsets_of
 from posteriori.runtime.threads import thread_limit
 
 Merge = Callable[[Any, Any], Any]
@@ -48,9 +48,10 @@ class Pass:
         with thread_limit(1), spelled_by(self.speller):  # Dask gives each core its own task
             yield
 
-    def summarise(self, partition: Paired, number: int, merge: Merge) -> Any:
+    def summarise(self, partition: Paired, number: int, earlier_rows: int, merge: Merge) -> Any:
         def summarise_batch(batch: Table) -> Any:
             batch.partition = number
+            batch.earlier_rows = earlier_rows
             return self.work(batch)
 
         if any(len(values) != len(partition.rows) for values in partition.side_arrays.values()):
@@ -89,11 +90,30 @@ def map_reduce(work: Pass, merge: Merge, partitions: Sequence[Any]) -> Any:
     """Summarise each ``Paired`` partition where it lives, and merge the summaries. None if there are no rows."""
     shipped = dask.delayed(work)
     summarise = dask.delayed(Pass.summarise)
-    level = [summarise(shipped, partition, number, merge) for number, partition in enumerate(partitions)]
+    starts = _starts(partitions) if work.request.counts_rows else [0] * len(partitions)
+    level = [
+        summarise(shipped, partition, number, starts[number], merge)
+        for number, partition in enumerate(partitions)
+    ]
     while len(level) > 1:
         groups = (level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN))
         level = [dask.delayed(_merge_all)(merge, group) for group in groups]
     return level[0].compute()
+
+
+def _starts(partitions: Sequence[Any]) -> list[int]:
+    """Where each partition's rows begin, so that a sample is the one that a single machine would draw."""
+    lengths = dask.compute(*map(dask.delayed(_count_rows), partitions))
+    return offsets_of(lengths).tolist()
+
+
+def _count_rows(partition: Paired) -> int:
+    rows = partition.rows
+    if not isinstance(rows, Source):
+        return len(rows)
+    first = rows.names[0]
+    with thread_limit(1):
+        return sum(map(len, rows.batches(Request([first], {first: rows.kind(first)}))))
 
 
 def _merge_all(merge: Merge, results: Sequence[Any]) -> Any:

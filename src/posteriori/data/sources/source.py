@@ -37,6 +37,7 @@ class Request:
         default_factory=dict
     )  # labels or weights that came apart from the rows
     even_batches: bool = False  # cut the rows at places that depend on nothing but the source
+    counts_rows: bool = False  # tell each batch the rows in earlier partitions, which may take a pass
 
 
 class Source(ABC):

@@ -40,6 +40,7 @@ class Table(Source):
     row_count: int
     start = 0  # the position of the first row within the whole source
     partition = 0  # in a cluster, positions count from the start of each partition
+    earlier_rows = 0  # in the partitions before this one, if the request asked for that
     _fewest_rows = 64
     kept: Any = None  # see Request
     side_arrays: Mapping[str, cells.Column]
