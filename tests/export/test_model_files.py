@@ -1,8 +1,12 @@
 """Model files of every version open, and a damaged or forged one gets a clear error."""
 
+import copy
+import inspect
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -10,11 +14,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from samples import DATA, mixed_table, saved_models
 
 import posteriori as po
+from posteriori.engine.estimate import Estimate
 from posteriori.export.model_file.manifest import VERSION
+from posteriori.export.model_file.vocabulary import PARTS
 from posteriori.runtime import limits
 from posteriori.runtime.errors import ModelFileError, PosterioriError
 
@@ -170,3 +176,52 @@ def test_a_forged_file_gives_probabilities_or_an_error_of_ours(current, tmp_path
     except PosterioriError:
         return
     assert_allclose(proba.sum(axis=1), 1)
+
+
+def test_a_retuned_formula_does_not_move_a_saved_model(current, monkeypatch):
+    expected = {path: po.load(path).predict_proba(ROWS) for path in current.glob("*.bayes")}
+
+    def estimate_otherwise(*_):
+        raise AssertionError("The model was estimated again.")
+
+    monkeypatch.setattr(Estimate, "of", estimate_otherwise)
+    for path, proba in expected.items():
+        model = po.load(path)
+        assert_array_equal(model.predict_proba(ROWS), proba)
+        assert_array_equal(copy.deepcopy(model).predict_proba(ROWS), proba)
+
+
+def test_a_loaded_model_predicts_exactly_as_it_did(tmp_path):
+    for name, model in saved_models().items():
+        model.save(tmp_path / "model.bayes")
+        assert_array_equal(
+            po.load(tmp_path / "model.bayes").predict_proba(ROWS), model.predict_proba(ROWS), name
+        )
+
+
+def test_renaming_a_class_leaves_the_file_as_it_was(current, tmp_path):
+    names = {part.python_class: part.python_class.__name__ for part in PARTS.values()}
+    try:
+        for python_class, name in names.items():
+            python_class.__name__ = f"Renamed{name}"
+        po.load(current / "auto.bayes").save(tmp_path / "auto.bayes")
+    finally:
+        for python_class, name in names.items():
+            python_class.__name__ = name
+    assert (tmp_path / "auto.bayes").read_bytes() == (current / "auto.bayes").read_bytes()
+
+
+@pytest.mark.parametrize("tag", PARTS)
+def test_the_vocabulary_names_every_field_of_a_part(tag):
+    python_class, attributes = PARTS[tag]
+    assert sorted(attributes.values()) == sorted(inspect.signature(python_class).parameters)
+
+
+def test_a_model_is_read_and_scored_without_scikit_learn(current):
+    script = (
+        "import sys; from posteriori.export.model_file import archive;"
+        "archive.read(sys.argv[1]).model.score({'x': 3.0, 'z': 4.0});"
+        "print({'sklearn', 'scipy.stats'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", script, current / "gaussian.bayes"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == "set()"
