@@ -65,8 +65,8 @@ def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _reason_columns(model: FittedModel, batch: Table, count: int) -> Iterator[pa.Array]:
     """A column of every row's first reason, one of its second, and so on."""
-    from posteriori.inspection.explanation.explaining import Explainer
+    from posteriori.inspection.explanation.explanation import Explanation
 
-    by_row = Explainer(model, batch).explain(model.decision).reasons(count)
+    by_row = Explanation(model, batch).reasons(count)
     for rank in range(count):
         yield pa.array([reasons[rank] if rank < len(reasons) else None for reasons in by_row], pa.string())

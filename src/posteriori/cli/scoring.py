@@ -122,13 +122,13 @@ def _explained_rows(
     model: "FittedModel", files: "Files", wanted: set[int], top: int
 ) -> Iterator[dict[str, Any]]:
     """The facts about each wanted row, which are numbered from 1. Reading stops at the last of them."""
-    from posteriori.inspection.explanation.explaining import Explainer
+    from posteriori.inspection.explanation.explanation import Explanation
 
     for batch in model.open(files).batches(model.request):
         rows_so_far = batch.start + len(batch)
         for number in sorted(number for number in wanted if batch.start < number <= rows_so_far):
             position = number - batch.start - 1
-            why = Explainer(model, batch.slice(position, position + 1)).explain(model.decision)
+            why = Explanation(model, batch.slice(position, position + 1))
             classes = why.classes.tolist()
             yield {
                 "row": number,

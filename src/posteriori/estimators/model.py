@@ -10,7 +10,7 @@ from posteriori.estimators import results
 from posteriori.estimators.augmenting import augmented
 from posteriori.estimators.classifier import Classifier
 from posteriori.inspection.explanation import overview
-from posteriori.inspection.explanation.explaining import Explainer
+from posteriori.inspection.explanation.explanation import Explanation
 from posteriori.inspection.explanation.importance import importances, telling_words
 from posteriori.runtime.records import Array, Name
 from posteriori.runtime.threads import thread_limit
@@ -129,7 +129,7 @@ class Model(Classifier):
         """
         return telling_words(self.fitted_model_, column, top)
 
-    def explain(self, X: Any) -> "results.Explanation":
+    def explain(self, X: Any) -> Explanation:
         """Split each row's prediction into the evidence of its terms.
 
         Parameters
@@ -152,9 +152,8 @@ class Model(Classifier):
         """
         model = self.fitted_model_
         with thread_limit(self.n_jobs):
-            explainer = Explainer(model, joined(model.open(X), model.request))
-            index = X.index if isinstance(X, pd.DataFrame | pd.Series) else None
-            return results.Explanation(**vars(explainer.explain(model.decision, index)))
+            table = joined(model.open(X), model.request)
+        return Explanation(model, table, X.index if isinstance(X, pd.DataFrame | pd.Series) else None)
 
     def _shown(self, data: Any, labels: Any) -> tuple[Any, Any, Any] | None:
         return self._kept if data is None else (data, labels, None)

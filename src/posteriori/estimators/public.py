@@ -5,7 +5,8 @@ from posteriori.estimators.discriminant import LinearDiscriminantAnalysis, Quadr
 from posteriori.estimators.drop_in import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from posteriori.estimators.loading import load
 from posteriori.estimators.naive import NaiveBayes
-from posteriori.estimators.results import Evaluation, Explanation, cross_validate, evaluate
+from posteriori.estimators.results import Evaluation, cross_validate, evaluate
+from posteriori.inspection.explanation.explanation import Explanation
 
 __all__ = [
     "AutoBayes",

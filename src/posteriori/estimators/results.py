@@ -1,4 +1,4 @@
-"""Explanations and evaluations as users get them, able to draw themselves."""
+"""Evaluations as users get them, able to draw themselves."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,21 +6,10 @@ from posteriori.data.training import TrainingData
 from posteriori.estimators.classifier import Classifier
 from posteriori.inspection.evaluation import evaluation
 from posteriori.inspection.evaluation.running import cross_validated, outcomes_of
-from posteriori.inspection.explanation import explanation
 from posteriori.runtime.errors import ParameterError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-class Explanation(explanation.Explanation):
-    __doc__ = explanation.Explanation.__doc__
-
-    def plot(self, row: Any = 0, *, top: int = 10, **style: Any) -> "Figure":
-        """A waterfall from the baseline to one row's prediction. ``row`` is a position or an index label."""
-        from posteriori.inspection.plots import plot_waterfall
-
-        return plot_waterfall(self, row, top, **style)
 
 
 class Evaluation(evaluation.Evaluation):

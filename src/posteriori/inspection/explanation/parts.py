@@ -1,80 +1,102 @@
-"""The numbers of an explanation: a block of the terms that every row has, and lists of those that few have."""
+"""The numbers of an explanation: a block of the terms that every row has, and runs of those that few have."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from posteriori.evidence.shape import IMPOSSIBLE
+from posteriori.evidence.shape import IMPOSSIBLE, centred
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, load, spread, store
 from posteriori.runtime.records import Array
 
-_FEW_CLASSES = 4
+_FEW_CLASSES = 4  # up to so many, a kernel is compiled for the exact number, which doubles its speed
+_NO_PULL = 1e-9  # anything less is rounding
 
 
-class Tokens(NamedTuple):
-    """The words or sparse columns of each row. Those of row ``i`` are the entries from ``starts[i]`` on."""
+class Run(NamedTuple):
+    """Evidence listed row by row: that of row ``i`` is ``values[starts[i] : starts[i + 1]]``."""
 
     starts: Array
-    tokens: Array  # a position in the model's vocabulary
-    counts: Array
     values: Array  # (entries, classes)
 
     def rows(self) -> Array:
+        """The row of each entry."""
         return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
 
-    def of_rows(self, rows: slice) -> "Tokens":
+    def of_rows(self, rows: slice) -> "Run":
         starts = self.starts[rows.start : rows.stop + 1]
-        own = slice(starts[0], starts[-1])
-        return Tokens(starts - own.start, self.tokens[own], self.counts[own], self.values[own])
+        return Run(starts - starts[0], self.values[starts[0] : starts[-1]])
+
+
+class Pulls(NamedTuple):
+    """The strongest terms of some rows, row by row and the strongest first."""
+
+    rows: Array
+    runs: Array  # which of ``Parts.runs()`` holds the term
+    entries: Array  # and where
+    log_odds: Array
 
 
 class Parts(NamedTuple):
     block: Array  # (rows, terms, classes)
-    lists: Sequence[Tokens]
+    tokens: Sequence[Run]  # one for each text column or sparse matrix
 
     def of_rows(self, rows: slice) -> "Parts":
         """A view, through which the values can be changed."""
-        return Parts(self.block[rows], [own.of_rows(rows) for own in self.lists])
+        if rows.start == 0 and rows.stop == len(self.block):
+            return self
+        return Parts(self.block[rows], [run.of_rows(rows) for run in self.tokens])
 
-    def runs(self) -> list[tuple[Array, Array]]:
-        """The block and each list alike: where each row's entries start, and their values."""
-        count, width, classes = self.block.shape
-        block = np.arange(count + 1) * width, self.block.reshape(-1, classes)
-        return [block, *((own.starts, own.values) for own in self.lists)]
+    def runs(self) -> list[Run]:
+        """The block, as a run, and then the tokens."""
+        rows, terms, classes = self.block.shape
+        starts = np.arange(0, (rows + 1) * terms, terms) if terms else np.zeros(rows + 1, np.int64)
+        return [Run(starts, self.block.reshape(-1, classes)), *self.tokens]
 
     def totals(self) -> Array:
+        """The sum of each row's terms, of shape (rows, classes)."""
         totals = np.zeros((len(self.block), self.block.shape[2]))
         for starts, values in self.runs():
-            _add_runs(starts, values, totals)
+            _add_run(starts, values, totals)
         return totals
+
+    def strongest(self, rows: slice, side: Array, other_side: Array, top: int, *, one_way: bool) -> Pulls:
+        """The ``top`` terms of some rows, by what they add to the log odds of one class against another.
+
+        The two sides give a class for every row. With ``one_way``, only terms that favour the first count.
+        """
+        side, other_side = side[rows], other_side[rows]
+        longest = self.block.shape[1] + sum(np.diff(run.starts).max(initial=0) for run in self.tokens)
+        shape = min(len(side), len(other_side)), min(top, longest)
+        runs, entries, pulls = np.empty(shape, np.int64), np.empty(shape, np.int64), np.zeros(shape)
+        for number, (starts, values) in enumerate(self.runs() if pulls.size else ()):
+            _keep_strongest(
+                starts[rows.start :], values, number, side, other_side, one_way, runs, entries, pulls
+            )
+        found = pulls.nonzero()
+        return Pulls(found[0] + rows.start, runs[found], entries[found], pulls[found])
 
     def make_finite(self) -> None:
         """Where a term rules a class out, put a number that all the row's other terms cannot make up for."""
-        depth = np.full(len(self.block), -IMPOSSIBLE)
-        runs = [(np.repeat(np.arange(len(depth)), np.diff(starts)), own) for starts, own in self.runs()]
+        runs = [(run.rows(), run.values) for run in self.runs()]
+        # A term can move two classes apart by twice its largest value.
+        out_of_reach = np.full(len(self.block), -IMPOSSIBLE)
         for rows, values in runs:
-            depth += 2 * np.bincount(rows, np.abs(_finite(values)).max(axis=1), len(depth))
+            largest = np.abs(np.where(np.isinf(values), 0, values)).max(axis=1)
+            out_of_reach += 2 * np.bincount(rows, largest, len(self.block))
         for rows, values in runs:
-            at = np.isinf(values).any(axis=1)
-            values[at] = centred(np.maximum(values[at], -2 * depth[rows[at], None]))
+            rules_out = np.isinf(values).any(axis=1)
+            lowest = -2 * out_of_reach[rows[rules_out], None]
+            values[rules_out] = centred(np.maximum(values[rules_out], lowest))
 
     def limit(self, most: float) -> None:
         """Leave no class more than ``most`` below the best of its term."""
         for _, values in self.runs():
-            if values.size and not -most / 2 < values.min() <= values.max() < most / 2:
-                lowest = np.maximum(values.max(axis=1, keepdims=True), IMPOSSIBLE) - most
-                at = (values < lowest).any(axis=1)
-                values[at] = centred(np.maximum(values[at], lowest[at]))
-
-
-def centred(values: Array) -> Array:
-    return values - values.mean(axis=-1, keepdims=True)
-
-
-def _finite(values: Array) -> Array:
-    return np.where(np.isinf(values), 0, values)
+            if not values.size or -most / 2 < values.min() <= values.max() < most / 2:
+                continue
+            lowest = np.maximum(values.max(axis=1, keepdims=True), IMPOSSIBLE) - most
+            is_too_wide = (values < lowest).any(axis=1)
+            values[is_too_wide] = centred(np.maximum(values[is_too_wide], lowest[is_too_wide]))
 
 
 def add_centred(terms: Array, places: Array, is_first: Array, block: Array) -> bool:
@@ -82,7 +104,7 @@ def add_centred(terms: Array, places: Array, is_first: Array, block: Array) -> b
 
     A term that ``is_first`` at its place overwrites it, so the block need not be cleared.
     """
-    width, classes = block.shape[1:]
+    _, width, classes = block.shape
     # A tuple's length is known when the kernel is compiled, and short loops of known length are unrolled.
     few = (0,) * classes if classes <= _FEW_CLASSES else ()
     return _add_centred(terms.reshape(-1), places, is_first, width, classes, few, block.reshape(-1))
@@ -92,50 +114,60 @@ def add_centred(terms: Array, places: Array, is_first: Array, block: Array) -> b
 def _add_centred(
     terms: Array, places: Array, is_first: Array, width: int, count: int, few: tuple[int, ...], block: Array
 ) -> bool:
-    classes, sound = np.uint64(len(few) or count), True
-    share, at = 1 / classes, np.uint64(0)
+    classes = np.uint64(len(few) or count)
+    share, source, all_finite = 1 / classes, np.uint64(0), True
     for row in range(len(terms) // (len(places) * count)):
         for term in range(len(places)):
-            to, mean = np.uint64(row * width + places[term]) * classes, 0.0
+            target = np.uint64(row * width + places[term]) * classes
+            mean = 0.0
             for label in range(classes):
-                mean += terms[at + label] * share
+                mean += terms[source + label] * share
             if not abs(mean) < np.inf:
-                sound, mean = False, 0.0
+                all_finite, mean = False, 0.0
             if is_first[term]:
                 for label in range(classes):
-                    block[to + label] = terms[at + label] - mean
+                    block[target + label] = terms[source + label] - mean
             else:
                 for label in range(classes):
-                    block[to + label] += terms[at + label] - mean
-            at += classes
-    return sound
+                    block[target + label] += terms[source + label] - mean
+            source += classes
+    return all_finite
 
 
 @kernel
-def _add_runs(starts: Array, values: Array, totals: Array) -> None:
+def _add_run(starts: Array, values: Array, totals: Array) -> None:
     for row in range(len(totals)):
-        for k in range(0, totals.shape[1], WIDTH):
-            sums = spread(0.0)
-            for entry in range(starts[row], starts[row + 1]):
-                sums = sums + load(values, entry, k)
-            store(totals, row, k, load(totals, row, k) + sums)
+        for label in range(totals.shape[1]):
+            total = 0.0
+            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                total += values[entry, label]
+            totals[row, label] += total
 
 
 @kernel
-def strongest_entries(
-    starts: Array, values: Array, winner: Array, rival: Array, top: int
-) -> tuple[Array, Array]:
-    """Each row's entries that pull hardest between two classes, and their pulls, which are 0 past the last."""
-    entries, pulls = np.zeros((len(winner), top), np.int64), np.zeros((len(winner), top))
-    for row in range(len(winner)):
-        found = 0
+def _keep_strongest(
+    starts: Array,
+    values: Array,
+    run: int,
+    side: Array,
+    other_side: Array,
+    one_way: bool,
+    runs: Array,
+    entries: Array,
+    pulls: Array,
+) -> None:
+    """Insert a run's entries among each row's strongest so far. A pull of 0 marks a free place."""
+    last = pulls.shape[1] - 1
+    for row in range(len(pulls)):
         for entry in range(starts[row], starts[row + 1]):
-            pull, place = values[entry, winner[row]] - values[entry, rival[row]], found
-            while place > 0 and abs(pull) > abs(pulls[row, place - 1]):
-                if place < top:
-                    entries[row, place], pulls[row, place] = entries[row, place - 1], pulls[row, place - 1]
+            pull = values[entry, side[row]] - values[entry, other_side[row]]
+            size = pull if one_way else abs(pull)
+            if not size > max(_NO_PULL, abs(pulls[row, last])):
+                continue
+            place = last
+            while place > 0 and size > abs(pulls[row, place - 1]):
+                runs[row, place] = runs[row, place - 1]
+                entries[row, place] = entries[row, place - 1]
+                pulls[row, place] = pulls[row, place - 1]
                 place -= 1
-            if place < top:
-                entries[row, place], pulls[row, place] = entry, pull
-                found = min(found + 1, top)
-    return entries, pulls
+            runs[row, place], entries[row, place], pulls[row, place] = run, entry, pull

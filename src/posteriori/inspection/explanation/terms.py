@@ -1,16 +1,18 @@
 """The terms of an explanation: what each is called, and how it reads for a given row."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
-from posteriori.data.parsing import columns as cells
+from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.sources.table import Table
-from posteriori.evidence.linear import Linear
-from posteriori.evidence.shape import Term
+from posteriori.evidence.shape import Evidence, Term
+from posteriori.evidence.tokens import TokenTerms
+from posteriori.inspection.explanation.parts import Pulls
 from posteriori.inspection.explanation.wording import cell_texts, column_title, one_line, value_text
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name, offsets_of
@@ -28,39 +30,44 @@ CAP = Special("(max_evidence)", "the cap on each column's evidence")
 FLOOR = Special("(min_probability)", "the floor under the probabilities")
 
 
-def absent_term(line: Linear) -> Special:
-    if not line.is_text:
+def absent_term(evidence: Evidence) -> Special:
+    """The term of all the tokens that a row lacks."""
+    if not evidence.is_text:
         return Special("(columns that are 0)", "the columns that are 0")
-    column = line.columns[0]
+    (column,) = evidence.columns
     return Special(f"({column}: absent words)", f"the words that {column_title(column)} lacks")
 
 
-class Vocabulary(NamedTuple):
-    """The words or sparse columns that occur in some rows."""
+@dataclass(frozen=True)
+class Vocabulary:
+    """The words of one text column, or the columns of a sparse matrix, that occur in the explained rows."""
 
-    line: Linear
-    tokens: Array  # their positions among the model's, in rising order
+    evidence: Evidence
+    found: TokenTerms
 
-    def labels(self) -> list[Any]:
-        columns = self.line.columns
-        if self.line.is_text:
-            return [f"{columns[0]}: {word}" for word in self._words(self.tokens)]
-        return [columns[token] for token in self.tokens.tolist()]
+    @cached_property
+    def tokens(self) -> Array:
+        """Their positions among the model's tokens, in rising order."""
+        return np.flatnonzero(np.bincount(self.found.counts.columns))
 
-    def texts(self, table: Any, rows: Array, tokens: Array, counts: Array) -> list[str]:
-        if self.line.is_text:
-            subject, words = column_title(self.line.columns[0]), self._words(tokens)
-            times = [f" {count:,.0f} times" if count > 1 else "" for count in counts.tolist()]
-            return [f'{subject} has "{one_line(word)}"{own}' for word, own in zip(words, times, strict=True)]
+    def labels(self, tokens: Array) -> list[Any]:
+        names = self.found.names(tokens)
+        if not self.evidence.is_text:
+            return names
+        return [f"{self.evidence.columns[0]}: {word}" for word in names]
+
+    def texts(self, table: Table, rows: Array, entries: Array) -> list[str]:
+        names = self.found.names(self.found.counts.columns[entries])
+        if self.evidence.is_text:
+            subject, counts = column_title(self.evidence.columns[0]), self.found.counts.values[entries]
+            return [
+                _has_word(subject, word, count) for word, count in zip(names, counts.tolist(), strict=True)
+            ]
         # The model's count may be binarized or damped, so the value comes from the matrix itself.
-        names = [self.line.columns[token] for token in tokens.tolist()]
-        values = table.matrix[rows + table.first, [table.positions[name] for name in names]]
+        sparse = cast(SparseMatrix, table)
+        values = sparse.matrix[rows + sparse.first, [table.positions[name] for name in names]]
         texts = map(value_text, np.asarray(values).ravel().tolist())
         return [_equation(column_title(name), text) for name, text in zip(names, texts, strict=True)]
-
-    def _words(self, tokens: Array) -> list[str]:
-        counter: Any = self.line.counter
-        return counter.phrases.take(tokens).to_pylist()
 
 
 @dataclass(frozen=True)
@@ -72,29 +79,53 @@ class Terms:
     table: Table
     kinds: Mapping[Name, Kind]
 
+    @cached_property
     def labels(self) -> list[Any]:
-        tokens = [label for vocabulary in self.vocabularies for label in vocabulary.labels()]
-        return [*map(_label, self.regular), *tokens]
+        labels = list(map(_label, self.regular))
+        for vocabulary in self.vocabularies:
+            labels += vocabulary.labels(vocabulary.tokens)
+        return labels
 
-    def places(self, vocabulary: int, tokens: Array) -> Array:
-        """Where some tokens stand among all the terms."""
-        firsts = len(self.regular) + offsets_of([len(own.tokens) for own in self.vocabularies])
-        return firsts[vocabulary] + np.searchsorted(self.vocabularies[vocabulary].tokens, tokens)
+    def places(self, run: int, entries: Array | slice) -> Array:
+        """Where some entries of a run of tokens stand among all the terms. The first such run is run 1."""
+        firsts = len(self.regular) + offsets_of([len(vocabulary.tokens) for vocabulary in self.vocabularies])
+        vocabulary = self.vocabularies[run - 1]
+        return firsts[run - 1] + np.searchsorted(vocabulary.tokens, vocabulary.found.counts.columns[entries])
 
-    def texts(self, rows: Array, places: Array) -> Array:
-        """Regular terms in words, with the rows' values."""
-        texts = np.empty(len(rows), object)
-        for place, at in pd.Series(places).groupby(places).indices.items():
-            if isinstance(term := self.regular[place], Special):
-                texts[at] = term.text
+    def describe(self, pulls: Pulls) -> list[str]:
+        """The terms in words, with the rows' values."""
+        # Values are fetched and written a column at a time, so the pulls are first sorted by where they come from.
+        by_source: dict[int, list[int]] = defaultdict(list)
+        width = len(self.regular)
+        for position, (run, entry) in enumerate(
+            zip(pulls.runs.tolist(), pulls.entries.tolist(), strict=True)
+        ):
+            by_source[width + run - 1 if run else entry % width].append(position)
+        texts = [""] * len(pulls.rows)
+        for source, positions in by_source.items():
+            rows = pulls.rows.take(positions)
+            if source < width:
+                of_source = self._regular_texts(self.regular[source], rows)
             else:
-                sides = zip(*(self._equations(name, rows[at]) for name in term), strict=True)
-                texts[at] = [" and ".join(own) for own in sides]
+                of_source = self.vocabularies[source - width].texts(
+                    self.table, rows, pulls.entries[positions]
+                )
+            for position, text in zip(positions, of_source, strict=True):
+                texts[position] = text
         return texts
 
+    def _regular_texts(self, term: Term | Special, rows: Array) -> list[str]:
+        if isinstance(term, Special):
+            return [term.text] * len(rows)
+        if len(term) == 1:
+            return self._equations(term[0], rows)
+        by_column = [self._equations(name, rows) for name in term]
+        return [" and ".join(equations) for equations in zip(*by_column, strict=True)]
+
     def _equations(self, name: Name, rows: Array) -> list[str]:
-        subject, column = column_title(name), cells.take(self.table.column(name), rows)
-        return [_equation(subject, text) for text in cell_texts(column, self.kinds.get(name) is Kind.DATE)]
+        subject = column_title(name)
+        texts = cell_texts(self.table.column(name), rows, is_date=self.kinds.get(name) is Kind.DATE)
+        return [_equation(subject, text) for text in texts]
 
 
 def _label(term: Term | Special) -> Any:
@@ -104,4 +135,9 @@ def _label(term: Term | Special) -> Any:
 
 
 def _equation(subject: str, value: str | None) -> str:
-    return f"{subject} is blank" if value is None else f"{subject} = {value}"
+    return f"{subject} is missing" if value is None else f"{subject} = {value}"
+
+
+def _has_word(subject: str, word: str, count: float) -> str:
+    times = f" {count:,.0f} times" if count > 1 else ""
+    return f'{subject} has "{one_line(word)}"{times}'

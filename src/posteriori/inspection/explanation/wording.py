@@ -8,16 +8,19 @@ import numpy as np
 import pandas as pd
 
 from posteriori.data.parsing import columns as cells
+from posteriori.runtime.records import Array
 
 MOST_DAYS = 100_000  # from 1970, either way, for a number to be shown as a date
 _LARGEST_FACTOR = 1_000_000
+_FEW_CELLS = 16  # are written one by one; of more, each distinct value is written once
+_EPOCH = datetime.datetime(1970, 1, 1)
 
 
 def one_line(text: str) -> str:
     """With spaces for line breaks, and for the codes that would steer a terminal."""
     if text.isprintable():
         return text
-    return " ".join("".join(own if own.isprintable() else " " for own in text).split())
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
 
 
 def shorten(name: object, longest: int = 36) -> str:
@@ -36,17 +39,28 @@ def class_title(label: object) -> str:
     return f"class {label}" if is_number else one_line(str(label))
 
 
-def cell_texts(column: cells.Column, is_date: bool) -> list[str | None]:
-    """The cells of a column as a person would write them, with None for a blank."""
+def cell_texts(column: cells.Column, rows: Array, *, is_date: bool) -> list[str | None]:
+    """Some cells of a column as a person would write them, with None for a missing one."""
+    if len(rows) <= _FEW_CELLS and not is_date:
+        few = (
+            column[rows].tolist() if isinstance(column, np.ndarray) else [column[row].as_py() for row in rows]
+        )
+        return [None if value is None else value_text(value) for value in map(cells.plain, few)]
+    column = cells.take(column, rows)
     codes, values = cells.categories_of(cells.numbers_of(column) if is_date else column)
-    text = value_text if not is_date else span_text if _holds_spans(column) else date_text
-    return np.array([*map(text, values), None], object)[codes].tolist()
+    write = value_text
+    if is_date:
+        write = span_text if _holds_spans(column) else date_text
+    return np.array([*map(write, values), None], object)[codes].tolist()
 
 
 def _holds_spans(column: cells.Column) -> bool:
     """Durations or times of day."""
-    known = pd.Series(column).dropna()[:1].tolist()
-    return bool(known) and isinstance(known[0], datetime.timedelta | datetime.time)
+    if isinstance(column, np.ndarray) and column.dtype != object:
+        return column.dtype.kind == "m"
+    cells_in_order = column if isinstance(column, np.ndarray) else (cell.as_py() for cell in column)
+    first_known = next((cell for cell in cells_in_order if not pd.isna(cell)), None)
+    return isinstance(first_known, datetime.timedelta | datetime.time)
 
 
 def span_text(days: float) -> str:
@@ -56,7 +70,9 @@ def span_text(days: float) -> str:
 def date_text(days: float) -> str:
     if abs(days) >= MOST_DAYS:
         return f"{days:.4g} days"
-    return str(pd.Timestamp(round(days * cells.SECONDS_A_DAY), unit="s")).removesuffix(" 00:00:00")
+    return str(_EPOCH + datetime.timedelta(seconds=round(days * cells.SECONDS_A_DAY))).removesuffix(
+        " 00:00:00"
+    )
 
 
 def value_text(value: Any) -> str:
@@ -73,7 +89,7 @@ def factor_text(log_odds: float) -> str:
     if log_odds > math.log(_LARGEST_FACTOR):
         return f"over {_LARGEST_FACTOR:,}x"
     factor = math.exp(log_odds)
-    decimals = 0 if factor >= 10 else 1 if factor >= 1.1 else 2 if factor >= 1.01 else 3
+    decimals = sum(factor < bound for bound in (10, 1.1, 1.01))  # enough to tell it from 1
     return f"{factor:,.{decimals}f}x"
 
 

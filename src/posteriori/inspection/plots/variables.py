@@ -155,7 +155,7 @@ def outside(positions: Array, span: Span) -> Array:
 def marked_value(variable: Variable, row: Sample) -> tuple[float, str]:
     """Where the row lies, or the nearest edge, and a caption with its value."""
     position = variable.positions(row.table)[0]
-    text = cell_texts(row.table.column(variable.name), variable.is_date)[0] or "blank"
+    text = cell_texts(row.table.column(variable.name), np.arange(1), is_date=variable.is_date)[0] or "missing"
     position = np.nan if np.isinf(position) else np.clip(position, *padded(variable.span, -0.005))
     return float(position), f"{row_title(row)}: {text}"
 

@@ -14,7 +14,7 @@ from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.inspection.evaluation.evaluation import Evaluation
 from posteriori.inspection.evaluation.running import cross_validated, outcomes_of
-from posteriori.inspection.explanation.explaining import Explainer
+from posteriori.inspection.explanation.explanation import Explanation
 from posteriori.inspection.explanation.wording import factor_text
 from posteriori.inspection.plots.sample import Data, Sample, draw_sample, index_of, rows_of
 from posteriori.runtime.errors import DataWarning, PosterioriError
@@ -138,7 +138,7 @@ def _explained(model: FittedModel, sample: Sample, rows: Array) -> list[Mistake]
     if not len(rows):
         return []
     assert sample.labels is not None
-    explanation = Explainer(model, sample.table.take(rows)).explain(model.decision)
+    explanation = Explanation(model, sample.table.take(rows))
     (winners, rivals), truth = explanation.contest, _truth(model, sample, rows)
     strongest = explanation.strongest(_REASONS, against=np.where(truth < 0, rivals, truth))
     mistakes = []
