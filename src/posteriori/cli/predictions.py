@@ -19,7 +19,13 @@ from posteriori.runtime.kinds import Kind
 
 
 def predicted_batches(
-    model: FittedModel, files: Files | FileSource, keep: Sequence[str], reasons: int, *, typed: bool
+    model: FittedModel,
+    files: Files | FileSource,
+    keep: Sequence[str],
+    reasons: int,
+    *,
+    toward: str | None,
+    typed: bool,
 ) -> Iterator[pa.Table]:
     """The kept columns, the predictions and the strongest reasons, a batch at a time. There is always one.
 
@@ -43,7 +49,7 @@ def predicted_batches(
         columns.append(labels.take(model.decision.choose(proba)))
         columns.extend(proba.T.copy())
         if reasons:
-            columns.extend(_reason_columns(model, batch, reasons))
+            columns.extend(_reason_columns(model, batch, reasons, toward))
         return pa.table(columns, names)
 
     request = replace(model.request, kept=kept)
@@ -63,10 +69,10 @@ def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _reason_columns(model: FittedModel, batch: Table, count: int) -> Iterator[pa.Array]:
+def _reason_columns(model: FittedModel, batch: Table, count: int, toward: str | None) -> Iterator[pa.Array]:
     """A column of every row's first reason, one of its second, and so on."""
     from posteriori.inspection.explanation.explanation import Explanation
 
-    by_row = Explanation(model, batch).reasons(count)
+    by_row = Explanation(model, batch).reasons(count, toward)
     for rank in range(count):
         yield pa.array([reasons[rank] if rank < len(reasons) else None for reasons in by_row], pa.string())

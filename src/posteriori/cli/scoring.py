@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from posteriori.engine.fitted import FittedModel
 
 _EXPLAINED_BY_DEFAULT = 10
+_REASONS_BY_DEFAULT = 3
 _MOST_REASONS = 1000  # each is a column of the output
+
+ReasonsToward = Annotated[
+    str | None, Option(metavar="CLASS", help="Give only the reasons that favour this class.")
+]
 
 
 def predict(
@@ -36,6 +41,7 @@ def predict(
     ] = None,
     keep: Annotated[list[str] | None, Option(metavar="COL", help="Copy this column to the output.")] = None,
     reasons: Annotated[int, Option(metavar="N", min=0, help="Add each row's strongest reasons.")] = 0,
+    reasons_toward: ReasonsToward = None,
     scheduler: Scheduler = None,
     json: Annotated[bool, Option("--json", help="Print JSON Lines in place of CSV.")] = False,
     reading: ReadingFlags,
@@ -47,6 +53,7 @@ def predict(
     \b
     Examples:
       posteriori predict loans.bayes new.csv --keep id --reasons 3 -o scored.xlsx
+      posteriori predict loans.bayes new.csv --reasons 4 --reasons-toward default
       cat new.csv | posteriori predict loans.bayes -
     """
     if output == Path("-"):
@@ -58,12 +65,18 @@ def predict(
     fitted = read_model(model)
     from posteriori.cli.predictions import predicted_batches
     from posteriori.data.files import write_table
+    from posteriori.engine.decisions import find_class
 
+    if reasons_toward is not None:
+        find_class(reasons_toward, fitted.classes, "toward")  # to refuse a wrong name before any row is read
+        reasons = reasons or _REASONS_BY_DEFAULT
     if output is not None:
         check_output(output, [model, *data])
     is_workbook = output is not None and output.suffix.lower() == ".xlsx"
     with reading.open(data) as files, on_cluster(files, scheduler) as source:
-        batches = predicted_batches(fitted, source, keep or (), reasons, typed=is_workbook)
+        batches = predicted_batches(
+            fitted, source, keep or (), reasons, toward=reasons_toward, typed=is_workbook
+        )
         if output is None:
             _print_predictions(batches, json)
         else:
@@ -93,6 +106,7 @@ def explain(
         Option(metavar="N", min=1, help="A row to explain, from 1. By default, the first ten."),
     ] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many reasons to give.")] = 5,
+    reasons_toward: ReasonsToward = None,
     json: Json = False,
     reading: ReadingFlags,
 ) -> None:
@@ -105,7 +119,7 @@ def explain(
     fitted = read_model(model)
     wanted = set(row or range(1, _EXPLAINED_BY_DEFAULT + 1))
     with reading.open(data) as files, progress("Explaining"):
-        results = list(_explained_rows(fitted, files, wanted, top))
+        results = list(_explained_rows(fitted, files, wanted, top, reasons_toward))
     absent = wanted - {result["row"] for result in results}
     if row and absent:
         raise ParameterError(f"The data has no row {min(absent)}.")
@@ -119,7 +133,7 @@ def explain(
 
 
 def _explained_rows(
-    model: "FittedModel", files: "Files", wanted: set[int], top: int
+    model: "FittedModel", files: "Files", wanted: set[int], top: int, toward: str | None
 ) -> Iterator[dict[str, Any]]:
     """The facts about each wanted row, which are numbered from 1. Reading stops at the last of them."""
     from posteriori.inspection.explanation.explanation import Explanation
@@ -134,7 +148,7 @@ def _explained_rows(
                 "row": number,
                 "prediction": why.predictions.tolist()[0],
                 "probabilities": dict(zip(classes, why.proba[0].tolist(), strict=True)),
-                "reasons": why.reasons(top)[0],
+                "reasons": why.reasons(top, toward)[0],
                 "classes": classes,
                 "baseline": why.baseline.tolist(),
                 "evidence": dict(zip(why.terms, why.values[0].tolist(), strict=True)),

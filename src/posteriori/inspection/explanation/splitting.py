@@ -77,7 +77,9 @@ def _split(model: FittedModel, table: Table, tokens: Sequence[TokenTerms | None]
     scorer, layout = model.scorer, _layout_of(model, tokens)
     shape = len(table), len(layout.terms), len(scorer.classes)
     check_size(*shape)
-    vocabularies = [Vocabulary(*pair) for pair in zip(scorer.evidence, tokens, strict=True) if pair[1]]
+    vocabularies = [
+        Vocabulary(evidence, found) for evidence, found in zip(scorer.evidence, tokens, strict=True) if found
+    ]
     parts = Parts(np.empty(shape), [Run(found.counts.starts, found.values) for found in tokens if found])
 
     def fill(share: slice) -> None:

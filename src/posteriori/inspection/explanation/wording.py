@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def cell_texts(column: cells.Column, rows: Array, *, is_date: bool) -> list[str 
         return [None if value is None else value_text(value) for value in map(cells.plain, few)]
     column = cells.take(column, rows)
     codes, values = cells.categories_of(cells.numbers_of(column) if is_date else column)
-    write = value_text
+    write: Callable[[Any], str] = value_text
     if is_date:
         write = span_text if _holds_spans(column) else date_text
     return np.array([*map(write, values), None], object)[codes].tolist()
