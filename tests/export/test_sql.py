@@ -339,7 +339,7 @@ def test_terms_that_say_nothing_are_left_out():
 def test_text_is_refused_by_name(model):
     model.set_params(columns={"note": po.Text()}).fit(mixed_table(300), "label")
     with pytest.raises(ParameterError, match=r"'note'.*free text"):
-        model.to_sql("rows")
+        model.to_sql("rows", "sqlite")
 
 
 def test_other_refusals():

@@ -1,19 +1,56 @@
-"""DuckDB works on whole columns, and would turn a subquery into a join. So loops are list functions."""
+"""DuckDB works on whole columns, and would turn a subquery into a join. So its loops are list functions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 from sqlglot import exp
 
-from posteriori.export.sql.engine import Engine, Results, common_table, days, with_tables
+from posteriori.export.arithmetic.characters import re2_escape
+from posteriori.export.sql.dialect import Results
 from posteriori.export.sql.steps import SOURCE, Steps
-from posteriori.export.sql.syntax import Sql, call, cast, named, or_zero, string, whole
+from posteriori.export.sql.syntax import (
+    Sql,
+    call,
+    cast,
+    common_table,
+    integer,
+    minus,
+    named,
+    string,
+    with_tables,
+)
+from posteriori.export.sql.text_dialect import TextDialect
 from posteriori.runtime.records import Array
 
 
-class DuckDB(Engine):
-    dialect, double = "duckdb", "DOUBLE"
+class DuckDB(TextDialect):
+    name = "duckdb"
+    double_type = "DOUBLE"
 
-    elimination = """
+    number_template = "NULLIF(CAST(the_column AS DOUBLE), 'NaN')"
+
+    # Through text, since dates may be stored as that.
+    seconds_template = """
+        CASE
+          WHEN TYPEOF(the_column) = 'INTERVAL' OR CAST(the_column AS TEXT) LIKE '__:%'
+          THEN EPOCH(CAST(CAST(the_column AS TEXT) AS INTERVAL))
+          WHEN REGEXP_MATCHES(CAST(the_column AS TEXT), ':.*[-+Z]')
+          THEN EPOCH(CAST(CAST(the_column AS TEXT) AS TIMESTAMPTZ))
+          ELSE EPOCH(CAST(NULLIF(CAST(the_column AS TEXT), '') AS TIMESTAMP))
+        END
+    """
+
+    code_template = """
+        CASE
+          WHEN TYPEOF(the_column) IN ('DOUBLE', 'FLOAT') OR TYPEOF(the_column) LIKE 'DECIMAL%'
+          THEN REGEXP_REPLACE(NULLIF(CAST(the_column AS TEXT), 'nan'), '[.]0*$|([.][0-9]*[1-9])0+$', '\\1')
+          ELSE CAST(the_column AS TEXT)
+        END
+    """
+
+    # The matrix is the missing dimensions' block of the precision, bordered by their pulls. Each turn of the
+    # reduction eliminates its first row and column, until only the corner is left.
+    elimination_template = """
         [
           LIST_REDUCE(
             LIST_RESIZE(
@@ -40,7 +77,7 @@ class DuckDB(Engine):
     """
 
     # The items of the reduced list must be of one type, so each place comes in a list of its own.
-    sweeping = """
+    sweeping_template = """
         LIST_REDUCE(
           LIST_PREPEND(
             [COALESCE(v, 0) FOR v IN the_point],
@@ -54,56 +91,69 @@ class DuckDB(Engine):
         )
     """
 
-    def _as_double(self, spelling: str) -> str:
+    walking_template = """
+        [
+          LIST_REDUCE(
+            LIST_RESIZE([root], the_depth + 1),
+            LAMBDA node, unused: CASE WHEN the_has_ended THEN node ELSE the_next_node END
+          )
+          FOR root IN the_roots
+        ]
+    """
+
+    summing_template = "LIST_SUM([the_entry FOR place IN the_places])"
+    composing_template = "NFC_NORMALIZE(the_text)"
+    matching_template = "REGEXP_EXTRACT_ALL(the_text, the_pattern)"
+    distinct_template = "LIST_DISTINCT(the_vector)"
+
+    def _double_literal(self, spelling: str) -> str:
         """Without an exponent it would be a DECIMAL, which does not always convert to the nearest double."""
         return spelling if "e" in spelling else f"{spelling}e0"
 
-    def read_days(self, column: Sql) -> Sql:
-        """Through text, since dates may be stored as that."""
-        seconds = self.filled(
-            """CASE WHEN TYPEOF(the_column) = 'INTERVAL' OR CAST(the_column AS TEXT) LIKE '__:%'
-               THEN EPOCH(CAST(CAST(the_column AS TEXT) AS INTERVAL))
-               WHEN REGEXP_MATCHES(CAST(the_column AS TEXT), ':.*[-+Z]')
-               THEN EPOCH(CAST(CAST(the_column AS TEXT) AS TIMESTAMPTZ))
-               ELSE EPOCH(CAST(NULLIF(CAST(the_column AS TEXT), '') AS TIMESTAMP)) END""",
-            column=column,
-        )
-        return days(seconds)
+    def array(self, values: Array) -> Sql:
+        item_type = "DOUBLE" if values.dtype.kind == "f" else "INTEGER"
+        return cast(string(self.spelt(values)), item_type + "[]" * values.ndim)
 
-    def read_code(self, column: Sql) -> Sql:
-        return self.filled(
-            """CASE WHEN TYPEOF(the_column) IN ('DOUBLE', 'FLOAT') OR TYPEOF(the_column) LIKE 'DECIMAL%'
-               THEN PRINTF('%.15g', NULLIF(TRY_CAST(the_column AS DOUBLE), 'NaN')) ELSE CAST(the_column AS TEXT) END""",
-            column=column,
+    def least_squared_length(self, matrices: Array, point: Sequence[Sql]) -> Sql:
+        return self.fill(
+            "LIST_MIN([LIST_SUM([POWER(LIST_DOT_PRODUCT(r, the_point), 2) FOR r IN m]) FOR m IN the_matrices])",
+            point=self.vector([integer(1), *point]),
+            matrices=self.array(matrices),
         )
 
-    def constants(self, values: Array) -> Sql:
-        return cast(string(self.spelt(values)), "DOUBLE" + "[]" * values.ndim)
+    def find_number(self, number: Sql, found: Mapping[float, int]) -> Sql:
+        position = call("LIST_POSITION", self.array(np.array([*found])), number)
+        return self.entry(np.array([*found.values()]), minus(position, integer(1)))
 
-    def place(self, value: Sql, options: Sequence[Sql]) -> Sql:
-        return or_zero(call("LIST_POSITION", self.vector(options), value))
+    def find_text(self, text: Sql, found: Mapping[str, int]) -> Sql:
+        """A cast to an ENUM is DuckDB's one hash lookup that is no join. It ignores the column's collation."""
+        member = exp.TryCast(this=text, to=call("ENUM", *map(string, found)))
+        position = cast(call("ENUM_CODE", member), "INTEGER")
+        results = np.array([*found.values()])
+        return position if np.array_equal(results, np.arange(len(results))) else self.entry(results, position)
 
     def edges_up_to(self, edges: Array, value: Sql) -> Sql:
-        return self.filled(
-            "LENGTH(LIST_FILTER(the_edges, LAMBDA edge: edge <= the_value))",
-            edges=self.constants(edges),
-            value=value,
+        template = "LENGTH(LIST_FILTER(the_edges, LAMBDA edge: edge <= the_value))"
+        return self.fill(template, edges=self.array(edges), value=value)
+
+    def escape(self, point: int) -> str:
+        return re2_escape(point)
+
+    def find_runs(self, items: Sql, length: int, separator: str, found: Mapping[str, int]) -> Sql:
+        run = " || the_separator || ".join(f"the_items[i + {offset}]" for offset in range(length))
+        return self.fill(
+            "[the_result FOR i IN RANGE(1, LENGTH(the_items) + 1)]",
+            result=self.find_text(self.fill(f"({run})", items=items, separator=string(separator)), found),
+            items=items,
         )
 
-    def shortest(self, matrices: Array, point: Sequence[Sql]) -> Sql:
-        return self.filled(
-            "LIST_MIN([LIST_SUM([POWER(LIST_DOT_PRODUCT(r, the_point), 2) FOR r IN m]) FOR m IN the_matrices])",
-            point=self.vector([whole(1), *point]),
-            matrices=self.constants(matrices),
-        )
-
-    def _step(self, columns: list[Sql]) -> Sql:
-        return exp.Select(expressions=[exp.column(SOURCE), *columns])
+    def _select_step(self, select_list: list[Sql]) -> Sql:
+        return exp.Select(expressions=[exp.column(SOURCE), *select_list])
 
     def query(self, table: Sql, steps: Steps, values: Sequence[Sql], results: Results) -> Sql:
         # As one struct, the table's columns cannot clash with the names of the steps' values.
         packed = exp.Select(expressions=[named(exp.Var(this="STRUCT_PACK(*COLUMNS(*))"), SOURCE)])
-        chain, last = self._chained(steps, values, "step_0_rows")
+        rows = common_table("step_0_rows", packed.from_(table, copy=False))
+        tables = [rows, *self._step_tables(steps, values, rows.alias)]
         select = exp.Select(expressions=[call("UNNEST", exp.column(SOURCE)), *results(values)])
-        first = common_table("step_0_rows", packed.from_(table, copy=False))
-        return with_tables(select.from_(last, copy=False), [first, *chain])
+        return with_tables(select.from_(tables[-1].alias, copy=False), tables)

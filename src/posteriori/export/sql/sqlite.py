@@ -3,11 +3,14 @@
 Its planner compares every constant with every other, so long lists of numbers are kept inside strings.
 """
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from posteriori.export.sql.engine import Results, RowEngine, common_table, days, with_tables
+from posteriori.export.arithmetic.characters import SPACES, respellings
+from posteriori.export.sql.dialect import Results
+from posteriori.export.sql.row_dialect import RowDialect
 from posteriori.export.sql.steps import Steps
 from posteriori.export.sql.syntax import (
     Sql,
@@ -16,26 +19,62 @@ from posteriori.export.sql.syntax import (
     case,
     cast,
     chain,
-    minus,
+    integer,
     named,
-    or_zero,
     plus,
     string,
     times,
-    whole,
+    with_tables,
 )
 from posteriori.runtime.records import Array
 
-_FEW_CELLS, _FEW_BRANCHES = 12, 70
-_RUN = 256  # numbers in one string, which SUBSTR has to walk along
+_FEW_ENTRIES = 12  # up to here, a CASE is quicker than parsing a number out of a string
+_FEW_BRANCHES = 70  # up to here, it is quicker than a subquery
 
 
-class SQLite(RowEngine):
-    dialect, double, infinity, most_columns = "sqlite", "REAL", "9e999", 2000
-    greatest_name, least_name = "MAX", "MIN"
+class SQLite(RowDialect):
+    name = "sqlite"
+    double_type = "REAL"
+    infinity = "9e999"
+    most_columns = 2000
+    has_date_types = False
+    greatest_function = "MAX"
+    least_function = "MIN"
 
-    # JSON_GROUP_ARRAY alone would keep 15 digits of each number.
-    elimination = """(
+    number_template = """
+        CASE
+          WHEN CAST(the_column AS REAL) = the_column OR TYPEOF(the_column) = 'integer' THEN CAST(the_column AS REAL)
+          WHEN NOT LOWER(TRIM(the_column)) IN ('', 'nan') THEN 9e999
+        END
+    """
+
+    # A date must be ISO 8601 text, since a number could be in any unit. JULIANDAY knows a zone only as +00:00.
+    seconds_template = """
+        CASE
+          WHEN the_column LIKE '____-__-__%' OR the_column LIKE '__:__%'
+          THEN COALESCE(
+            ROUND(86400000 * (
+              JULIANDAY(CASE
+                WHEN the_column GLOB '*:*[-+][0-9][0-9]' THEN the_column || ':00'
+                WHEN the_column GLOB '*:*[-+][0-9][0-9][0-9][0-9]'
+                THEN SUBSTR(the_column, 1, LENGTH(the_column) - 2) || ':' || SUBSTR(the_column, -2)
+                ELSE the_column
+              END)
+              - JULIANDAY(CASE WHEN the_column LIKE '__:%' THEN '00:00' ELSE '1970-01-01' END)
+            )) / 1000,
+            9e999
+          )
+          WHEN TRIM(the_column) <> '' THEN 9e999
+        END
+    """
+
+    code_template = """
+        CASE TYPEOF(the_column) WHEN 'real' THEN PRINTF('%.15g', the_column) ELSE CAST(the_column AS TEXT) END
+    """
+
+    # The matrix is the missing dimensions' block of the precision, bordered by their pulls. Each turn of the
+    # recursion eliminates its first row and column. JSON_GROUP_ARRAY alone would keep 15 digits of each number.
+    elimination_template = """(
         WITH RECURSIVE gone AS MATERIALIZED (
           SELECT
             r.key AS i,
@@ -76,7 +115,7 @@ class SQLite(RowEngine):
         SELECT m ->> '$[0][0]' FROM reduced WHERE JSON_ARRAY_LENGTH(m) = 1
     )"""
 
-    sweeping = """(
+    sweeping_template = """(
         WITH RECURSIVE gone AS MATERIALIZED (
           SELECT key AS j, ROW_NUMBER() OVER (ORDER BY key) - 1 AS turn, COUNT(*) OVER () AS turns,
             the_slopes -> key AS slopes
@@ -92,107 +131,113 @@ class SQLite(RowEngine):
         SELECT x FROM swept ORDER BY n DESC LIMIT 1
     )"""
 
-    def _as_double(self, spelling: str) -> str:
+    walking_template = """(
+        WITH RECURSIVE walk(node) AS (
+          SELECT value FROM JSON_EACH(the_roots) UNION ALL SELECT the_next_node FROM walk WHERE NOT the_has_ended
+        )
+        SELECT JSON_GROUP_ARRAY(node) FROM walk WHERE the_has_ended
+    )"""
+
+    summing_template = "(SELECT SUM(the_entry) FROM (SELECT value AS place FROM JSON_EACH(the_places)))"
+
+    _respelling_template = """(
+        WITH RECURSIVE respelt(turn, spelling) AS (
+          SELECT 0, the_text
+          UNION ALL
+          SELECT turn + 1, REPLACE(spelling, the_old ->> turn, the_new ->> turn) FROM respelt WHERE turn < the_count
+        )
+        SELECT spelling FROM respelt WHERE turn = the_count
+    )"""
+
+    def _double_literal(self, spelling: str) -> str:
         return f"{spelling}.0" if spelling.lstrip("-").isdigit() else spelling
 
-    def _exactly(self, value: float) -> str:
+    def _exact_spelling(self, value: float) -> str:
         """SQLite may misread the last bit of a number's shortest spelling, which would move a bin's edge."""
         return self.spelling(value) if value == round(value, 3) else f"{value:.17g}"
 
-    def tamed(self, value: Sql, scale: float, farthest: float) -> Sql:
+    def array(self, values: Array) -> Sql:
+        return string(self.spelt(values))
+
+    def bounded(self, value: Sql, scale: float, farthest: float) -> Sql:
         """JSON cannot hold infinity."""
         far = min(farthest, 1e300)
         return self.greatest(self.least(value, self.number(far)), self.number(-far))
 
-    def read_number(self, column: Sql) -> Sql:
-        return self.filled(
-            """CASE WHEN CAST(the_column AS REAL) = the_column OR TYPEOF(the_column) = 'integer'
-               THEN CAST(the_column AS REAL) WHEN NOT LOWER(TRIM(the_column)) IN ('', 'nan') THEN 9e999 END""",
-            column=column,
-        )
-
-    def read_days(self, column: Sql) -> Sql:
-        """A date must be ISO 8601 text. A number could be in any unit."""
-        seconds = self.filled(
-            """CASE WHEN the_column LIKE '____-__-__%' OR the_column LIKE '__:__%'
-               THEN COALESCE(ROUND((JULIANDAY(the_column) - the_origin) * 86400000) / 1000, 9e999)
-               WHEN TRIM(the_column) <> '' THEN 9e999 END""",
-            column=column,
-            origin=self.filled(
-                "CASE WHEN the_column LIKE '__:%' THEN JULIANDAY('00:00') ELSE JULIANDAY('1970-01-01') END",
-                column=column,
-            ),
-        )
-        return days(seconds)
-
-    def read_code(self, column: Sql) -> Sql:
-        return self.filled(
-            "CASE TYPEOF(the_column) WHEN 'real' THEN PRINTF('%.15g', the_column) ELSE CAST(the_column AS TEXT) END",
-            column=column,
-        )
-
-    def constants(self, values: Array) -> Sql:
-        return string(self.spelt(values))
-
     def vector(self, values: Sequence[Sql]) -> Sql:
-        parts = [part for value in values for part in (string(","), call("QUOTE", value))]
-        return call("LOWER", chain(exp.DPipe, [string("["), *parts[1:], string("]")]))
+        parts = [string("[")]
+        for value in values:
+            parts += [call("QUOTE", value), string(",")]
+        parts[-1] = string("]")
+        return call("LOWER", chain(exp.DPipe, parts))  # JSON spells NULL in lower case
 
-    def element(self, values: Array, position: Sql) -> Sql:
-        if len(values) <= _FEW_CELLS:
-            return case(((whole(at), self.number(value)) for at, value in enumerate(values)), of=position)
-        runs = [
-            (
-                below(position, whole(start + _RUN)),
-                self._in_string(values[start : start + _RUN], position, start),
+    def item(self, vector: Sql, position: Sql) -> Sql:
+        return call("JSON_EXTRACT", vector, chain(exp.DPipe, [string("$["), position, string("]")]))
+
+    def entry(self, table: Array, position: Sql) -> Sql:
+        """A long table is a blob of fields of one width, in which SUBSTR goes straight to its place."""
+        if len(table) <= _FEW_ENTRIES:
+            return case(
+                ((integer(index), self.constant(value)) for index, value in enumerate(table)), of=position
             )
-            for start in range(0, len(values), _RUN)
-        ]
-        return cast(case(runs) if len(runs) > 1 else runs[0][1], self.double)
-
-    def item(self, vector: Sql, position: int) -> Sql:
-        return call("JSON_EXTRACT", vector, string(f"$[{position}]"))
-
-    def _in_string(self, values: Array, position: Sql, start: int) -> Sql:
-        spellings = [self.spelling(value) for value in values.tolist()]
+        spellings = [*map(self.spelling, table.tolist())]
         width = max(map(len, spellings)) + 1
-        first = plus(times(minus(position, whole(start)) if start else position, whole(width)), whole(1))
-        return call("SUBSTR", string("".join(own.ljust(width) for own in spellings)), first, whole(width))
+        fields = cast(string("".join(spelling.ljust(width) for spelling in spellings)), "BLOB")
+        start = plus(times(position, integer(width)), integer(1))
+        return cast(
+            call("SUBSTR", fields, start, integer(width)), "REAL" if table.dtype.kind == "f" else "INTEGER"
+        )
 
-    def place(self, value: Sql, options: Sequence[Sql]) -> Sql:
-        places = [(option, whole(at)) for at, option in enumerate(options, 1)]
-        if len(places) <= _FEW_BRANCHES:
-            return case(places, whole(0), of=value)
-        rows = exp.Values(expressions=[exp.Tuple(expressions=list(pair)) for pair in places])
-        name = f"posteriori_levels_{len(self.tables) + 1}"
-        self.tables.append(common_table(name, exp.select("*").from_(rows, copy=False), materialized=True))
-        return or_zero(self.filled(f"(SELECT column2 FROM {name} WHERE column1 = the_value)", value=value))
+    def find_number(self, number: Sql, found: Mapping[float, int]) -> Sql:
+        keys = (exp.Literal(this=self._exact_spelling(key), is_string=False) for key in found)
+        return self._find(number, [*zip(keys, map(integer, found.values()), strict=True)])
+
+    def find_text(self, text: Sql, found: Mapping[str, int]) -> Sql:
+        return self._find(text, [(string(key), integer(result)) for key, result in found.items()])
+
+    def _find(self, value: Sql, pairs: list[tuple[Sql, Sql]]) -> Sql:
+        if len(pairs) <= _FEW_BRANCHES:
+            return case(pairs, of=value)
+        rows = exp.Values(expressions=[exp.Tuple(expressions=list(pair)) for pair in pairs])
+        table = self._new_table("levels", exp.select("*").from_(rows, copy=False))
+        return self.fill(f"(SELECT column2 FROM {table} WHERE column1 = the_value)", value=value)
 
     def edges_up_to(self, edges: Array, value: Sql) -> Sql:
-        spellings = [self._exactly(edge) for edge in edges.tolist()]
+        spellings = [*map(self._exact_spelling, edges.tolist())]
         if len(edges) > _FEW_BRANCHES:
-            return self.filled(
-                "(SELECT COUNT(*) FROM JSON_EACH(the_edges) WHERE value <= the_value)",
-                edges=string(f"[{', '.join(spellings)}]"),
-                value=value,
-            )
+            template = "(SELECT COUNT(*) FROM JSON_EACH(the_edges) WHERE value <= the_value)"
+            return self.fill(template, edges=string(f"[{', '.join(spellings)}]"), value=value)
         tests = (below(value, exp.Literal(this=edge, is_string=False)) for edge in spellings)
-        return case(((test, whole(at)) for at, test in enumerate(tests)), whole(len(edges)))
+        return case(((test, integer(count)) for count, test in enumerate(tests)), integer(len(edges)))
 
-    def _rows_of(self, matrix: Array, names: Sequence[str]) -> Sql:
-        entries = [named(self.item(exp.column("value"), at), name) for at, name in enumerate(names)]
-        return exp.Select(expressions=entries).from_(call("JSON_EACH", self.constants(matrix)), copy=False)
+    def trimmed(self, text: Sql) -> Sql:
+        return call("TRIM", text, exp.Var(this=f"CHAR({', '.join(str(ord(space)) for space in SPACES)})"))
 
-    def _step(self, columns: list[Sql]) -> Sql:
+    def lowered(self, text: Sql, alphabet: set[str]) -> Sql:
+        """LOWER knows only A to Z, and nothing composes accents. The rest is done by replacing, pair by pair."""
+        pairs = respellings(alphabet)
+        if pairs:
+            old, new = (string(json.dumps(side)) for side in zip(*pairs, strict=True))
+            text = self.fill(
+                self._respelling_template, text=text, old=old, new=new, count=integer(len(pairs))
+            )
+        return call("LOWER", text)
+
+    def _select_rows(self, matrix: Array, names: Sequence[str]) -> Sql:
+        row = exp.column("value")
+        entries = [named(self.item(row, integer(position)), name) for position, name in enumerate(names)]
+        return exp.Select(expressions=entries).from_(call("JSON_EACH", self.array(matrix)), copy=False)
+
+    def _select_step(self, select_list: list[Sql]) -> Sql:
         """The OFFSET stops the planner from pasting each value's formula into every place that reads it."""
-        return exp.Select(expressions=columns).limit(-1, copy=False).offset(0, copy=False)
+        return exp.Select(expressions=select_list).limit(-1, copy=False).offset(0, copy=False)
 
     def query(self, table: Sql, steps: Steps, values: Sequence[Sql], results: Results) -> Sql:
-        tables, last = self._chained(steps, values)
+        """Only a function may read the row that it is joined to, so the results pass through JSON_EACH."""
+        tables = self._step_tables(steps, values)
         packed = call("JSON_ARRAY", call("JSON", self.vector(values)))
-        row = with_tables(exp.Select(expressions=[packed]).from_(last, copy=False), tables)
-        scored = exp.alias_(
-            exp.Table(this=call("JSON_EACH", row.subquery(copy=False))), "scored", table=True, copy=False
-        )
-        unpacked = [self.item(exp.column("value", "scored"), at) for at in range(len(values))]
+        row = with_tables(exp.Select(expressions=[packed]).from_(tables[-1].alias, copy=False), tables)
+        function = exp.Table(this=call("JSON_EACH", row.subquery(copy=False)))
+        scored = exp.alias_(function, "scored", table=True, copy=False)
+        unpacked = [self.item(exp.column("value", "scored"), integer(index)) for index in range(len(values))]
         return self._beside_source(table, scored, results(unpacked))

@@ -1,0 +1,71 @@
+"""From a model's evidence to scores, probabilities and a decision, in the order that ``Scorer`` takes."""
+
+from typing import Generic, NamedTuple, cast
+
+import numpy as np
+
+from posteriori.engine.decisions import Decision
+from posteriori.engine.fitted import FittedModel
+from posteriori.engine.scorer import Scorer
+from posteriori.export.arithmetic.shapes import terms_of
+from posteriori.export.arithmetic.values import Values, missing_where, where
+from posteriori.export.arithmetic.writer import V, Writer
+
+
+class Posterior(NamedTuple, Generic[V]):
+    proba: V  # missing for a row that the model refuses
+    choice: V  # the position of the predicted class; for a refused row, the number of classes
+
+
+def posterior(model: FittedModel, writer: Writer[V]) -> Posterior[V]:
+    scorer = model.scorer
+    scores = _scores(scorer, writer)
+
+    best = scores.max().kept("best_score")
+    if writer.faults is not None:
+        best = where(writer.faults > 0.0, -np.inf, best)
+    is_refused = best.equals(-np.inf).kept("is_refused")
+
+    odds = (scores - missing_where(is_refused, best)).exp().kept("odds")
+    if scorer.min_probability:
+        proba = _floored(odds, float(scorer.min_probability)).kept("proba")
+    else:
+        proba = (odds / odds.sum().kept("total_odds")).kept("proba")
+
+    choice = where(is_refused, len(scorer.classes), _choice(model.decision, scores, proba))
+    return Posterior(cast(V, proba), cast(V, choice.kept("chosen_class")))
+
+
+def _scores(scorer: Scorer, writer: Writer) -> Values:
+    scores = None
+    for evidence in scorer.evidence:
+        for terms in terms_of(evidence, scorer.max_evidence, writer):
+            so_far = scorer.baseline if scores is None else scores
+            scores = (terms.sum(axis=1) + so_far).kept("score")
+    return writer.constant(scorer.baseline).kept("score") if scores is None else scores
+
+
+def _floored(odds: Values, floor: float) -> Values:
+    """Probabilities in proportion to the odds, but none less than the floor.
+
+    Each class proposes that those with lower odds be lifted to the floor, which gives a divisor for the others.
+    Every wrong proposal gives too small a divisor.
+    """
+    by_class = odds.reshape(odds.shape[0], 1)
+    is_lifted = by_class < odds  # of shape (classes, proposals)
+    remaining_odds = where(is_lifted, 0.0, by_class).sum()
+    remaining_probability = 1.0 - is_lifted.count() * floor
+    divisor = (remaining_odds / remaining_probability).max().kept("total_odds")
+    proba = odds / divisor
+    return where(proba < floor, floor, proba)
+
+
+def _choice(decision: Decision, scores: Values, proba: Values) -> Values:
+    if decision.costs is not None:
+        gain = -decision.costs.T.astype(float) @ proba.bounded(1e-200, 1.0)
+        return gain.kept("expected_gain").argmax()
+    if decision.threshold is None or decision.positive is None:
+        return scores.argmax()
+    is_positive = np.arange(proba.shape[0]) == decision.positive
+    likeliest_other = (proba - 2.0 * is_positive).argmax() if proba.shape[0] != 2 else 1 - decision.positive
+    return where(proba[decision.positive] < float(decision.threshold), likeliest_other, decision.positive)
