@@ -36,6 +36,7 @@ class TrainingData:
     label_kind: Kind | None = None  # how a file's target is read, when a fitted model has decided that
     select: Callable[[LabelledBatch], Array] | None = None  # the rows of each batch that count
     even_batches: bool = False  # see Request
+    also_read: Mapping[Name, Kind] = field(default_factory=dict)  # in every pass, as folds need a row's time
 
     @classmethod
     def of(
@@ -104,7 +105,8 @@ class TrainingData:
     ) -> Result:
         """As ``Source.map_reduce``, over batches with their labels and weights."""
         own = [name for name in (self.target, self.weight) if name is not None]
-        kinds = dict(request.kinds)
+        own += [name for name in self.also_read if name not in (*own, *request.columns)]
+        kinds = {**self.also_read, **request.kinds}
         if from_file := self.target is not None and isinstance(self.source, FileSource):
             kinds[self.target] = self.label_kind or self.source.kind(self.target)
         columns = [*request.columns, *own] if own else request.columns
