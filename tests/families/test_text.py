@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 
 import posteriori as po
 from posteriori.encoding.tokens import tokenize
@@ -131,3 +132,50 @@ def phrases(length, vocabulary, joint=" ", first=0x61):
 def test_free_text_is_told_from_categories(values, family):
     model = po.NaiveBayes().fit({"said": values, "x": np.arange(600.0)}, np.arange(600) % 2)
     assert model.families_["said"] == family
+
+
+def character_ngrams(text, shortest, longest):
+    spaced = [f" {word} " for word in words_of(text)[0]]
+    runs = [
+        word[at : at + n]
+        for word in spaced
+        for n in range(shortest, longest + 1)
+        for at in range(len(word) - n + 1)
+    ]
+    return [f"[{run}]" for run in runs if run != " "]
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.text("abé猫𠮷 ,", max_size=30), min_size=1, max_size=4), st.integers(1, 8), st.integers(0, 3)
+)
+def test_character_ngrams_are_the_slices_of_each_word(texts, shortest, more):
+    lengths = (shortest, min(8, shortest + more))
+    model = po.NaiveBayes(columns={"text": po.Text(characters=lengths)})
+    model.fit([*texts, "z"], [0] * len(texts) + [1])
+    (summary,) = model.fitted_model_.statistics.summaries
+    counts = dict(zip(summary.counter.phrases.to_pylist(), summary.totals[0], strict=True))
+    expected = Counter(run for text in texts for run in words_of(text)[0] + character_ngrams(text, *lengths))
+    assert {run: count for run, count in counts.items() if count} == expected
+
+
+@pytest.mark.parametrize("model", ["multinomial", "bernoulli"])
+def test_characters_match_scikit_learn_however_the_model_was_learnt(model, tmp_path):
+    (texts, labels), (new, _) = corpus(200), corpus(50, seed=1)
+    texts, new = ([text.replace(",", "") for text in some] for some in (texts, new))
+    counter = make_union(
+        CountVectorizer(token_pattern=r"\w+"), CountVectorizer(analyzer="char_wb", ngram_range=(2, 3))
+    )
+    theirs = make_pipeline(counter, getattr(naive_bayes, f"{model.title()}NB")()).fit(texts, labels)
+    ours = po.NaiveBayes(columns={"text": po.Text(model, characters=(2, 3))}).fit(texts[:100], labels[:100])
+    ours.save(tmp_path / "model.bayes")
+    ours = po.load(tmp_path / "model.bayes").partial_fit(texts[100:190], labels[100:190])
+    for text, label in zip(texts[190:], labels[190:], strict=True):
+        ours.partial_fit([text], [label])
+    assert_allclose(ours.predict_proba(new), theirs.predict_proba(new), atol=1e-9)
+
+
+@pytest.mark.parametrize("characters", [3, True, (4, 2), (0, 2), (2, 9), (2.5, 3), (1, 2, 3), "24"])
+def test_character_lengths_that_make_no_sense_are_refused(characters):
+    with pytest.raises(po.ParameterError, match=r"characters of Text must be .* such as \(2, 4\)"):
+        po.NaiveBayes(columns={"text": po.Text(characters=characters)}).fit(["a", "b"], [0, 1])

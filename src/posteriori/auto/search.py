@@ -25,7 +25,7 @@ from posteriori.data.training import TrainingData
 from posteriori.engine.schema import Schema
 from posteriori.engine.statistics import used_columns
 from posteriori.families.categorical import IDENTIFIER, identifier_note
-from posteriori.families.family import Block
+from posteriori.families.family import Block, Family
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError, warn
 from posteriori.runtime.records import Array, Name, Names
@@ -44,7 +44,7 @@ class Roles:
 
     numbers: list[Name] = field(default_factory=list)
     categories: list[Name] = field(default_factory=list)
-    texts: list[Name] = field(default_factory=list)
+    texts: dict[Name, Family] = field(default_factory=dict)
     counts: Names = ()
 
     @classmethod
@@ -52,7 +52,7 @@ class Roles:
         roles = cls()
         for family, columns, discrete in blocks:
             if "text" in family.reads:
-                roles.texts += columns
+                roles.texts |= dict.fromkeys(columns, family)
             elif "numbers" not in family.reads:
                 roles.categories += columns
             elif is_sparse and len(columns) > _MOST_COLUMNS and not roles.counts:
@@ -79,7 +79,7 @@ def search(
     if len(drawn.classes) > 1:
         with serial_blas():
             columns, tries, identifiers = _candidates(drawn, roles)
-            bags = [Bag.of_text(drawn.table, name) for name in roles.texts]
+            bags = [Bag.of_text(drawn.table, name, family) for name, family in roles.texts.items()]
             bags += [Bag.of_counts(drawn.table, roles.counts)] if roles.counts else []
             terms = len(drawn.classes) * (3 * len(columns) + 10 * len(bags) + 20)
             sample = assign_folds(

@@ -1,6 +1,6 @@
 """A vocabulary of words and phrases, and counting them in text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -14,11 +14,13 @@ from posteriori.data.sources.sparse import Entries
 from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import Counted, Counter
 from posteriori.encoding.phrase_index import PhraseIndex, Spans
-from posteriori.encoding.tokens import TokenizedText, tokenize
+from posteriori.encoding.phrases import are_character_lengths, list_phrases
+from posteriori.encoding.tokens import tokenize
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name, checked_end, offsets_of
 
-_PIECE_BYTES = 2**18  # text is cut in pieces of about this size, whose tokens stay in the processor's cache
+# Text is cut in pieces of about this size, so that their phrases stay in the processor's cache.
+_PIECE_BYTES, _CHARACTER_PIECE_BYTES = 2**18, 2**15
 _ALL_COLUMNS = slice(0, None)
 _SPREADER = 40503  # 2**16 over the golden ratio, which sends neighbouring numbers to distant slots
 
@@ -32,6 +34,9 @@ class Words(Counter):
     punctuation: bool  # each punctuation mark is a token
     spelling: Array  # the phrases in UTF-8, end to end, with one space between the tokens of each
     spelling_offsets: Array
+    characters: Sequence[int] | None = (
+        None  # the shortest and the longest character n-gram, if they are counted
+    )
 
     @classmethod
     def empty(
@@ -49,6 +54,8 @@ class Words(Counter):
             raise ValueError("the vocabulary is cut short")
         if not 1 <= self.shortest <= self.longest or len(self.columns) != 1:
             raise ValueError("the phrase lengths are out of order")
+        if self.characters is not None and not are_character_lengths(self.characters):
+            raise ValueError("the lengths of the character n-grams are out of order")
         return {}
 
     @cached_property
@@ -69,12 +76,12 @@ class Words(Counter):
     def count_in(self, table: Table, index: PhraseIndex, *, grow: bool) -> Iterator[Counted]:
         """Count through ``index``. With ``grow`` it learns new phrases; without, they are skipped."""
         strings = strings_of(table.column(self.columns[0]))
-        height = max(1, _PIECE_BYTES * len(strings) // strings.nbytes) if len(strings) > 1 else 1
+        piece_bytes = _PIECE_BYTES if self.characters is None else _CHARACTER_PIECE_BYTES
+        height = max(1, piece_bytes * len(strings) // strings.nbytes) if len(strings) > 1 else 1
         for top in range(0, len(strings), height):
             piece = strings[top : top + height]
             tokens = tokenize(piece, punctuation=self.punctuation)
-            document_starts, starts, stops = _phrases(tokens, self.shortest, self.longest)
-            phrases = Spans(tokens.text, starts, stops)
+            document_starts, phrases = list_phrases(tokens, (self.shortest, self.longest), self.characters)
             positions = index.add(phrases) if grow else index.find(phrases)
             entries = Entries(*_known_phrases(document_starts, positions, self.presence))
             yield Counted(slice(top, top + len(piece)), _ALL_COLUMNS, entries)
@@ -109,27 +116,6 @@ class Words(Counter):
 
     def _spans(self) -> Spans:
         return Spans(padded(self.spelling), self.spelling_offsets[:-1], self.spelling_offsets[1:])
-
-
-@kernel
-def _phrases(tokens: TokenizedText, shortest: int, longest: int) -> tuple[Array, Array, Array]:
-    """Where each document's phrases start in the list of all, and the bytes at which each starts and stops."""
-    bounds, documents = tokens.bounds, tokens.documents
-    token_count = documents[-1]
-    longest = min(longest, token_count)
-    most_phrases = token_count * max(0, longest - shortest + 1)
-    starts = np.empty(most_phrases, np.int64)
-    stops = np.empty(most_phrases, np.int64)
-    document_starts = np.zeros(len(documents), np.int64)
-    count = 0
-    for document in range(len(documents) - 1):
-        for length in range(shortest, longest + 1):
-            for token in range(documents[document], documents[document + 1] - length + 1):
-                starts[count] = bounds[token] + 1
-                stops[count] = bounds[token + length]
-                count += 1
-        document_starts[document + 1] = count
-    return document_starts, starts[:count], stops[:count]
 
 
 @kernel

@@ -7,13 +7,13 @@ from typing import Any, Self
 from sklearn.utils import check_random_state
 
 from posteriori.auto.recipe import AutoRecipe
+from posteriori.auto.terms.token_matrix import UndeclaredText
 from posteriori.engine.decisions import Costs
 from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
 from posteriori.families.family import Family
 from posteriori.families.gaussian import Gaussian
-from posteriori.families.text import Text
 from posteriori.runtime.errors import ParameterError
 
 
@@ -84,7 +84,7 @@ class AutoBayes(Model):
             seed = int(check_random_state(self.random_state).randint(2**31))
         except ValueError:
             raise ParameterError(f"random_state must be a whole number, not {self.random_state!r}.") from None
-        rules = Rules(Gaussian(), Categorical(), Text(), self.columns)
+        rules = Rules(Gaussian(), Categorical(), UndeclaredText(), self.columns)
         return AutoRecipe(type(self).__name__, rules, self._settings(), bool(self.interactions), seed)
 
     def refit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

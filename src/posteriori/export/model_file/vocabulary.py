@@ -10,7 +10,7 @@ from typing import NamedTuple
 from posteriori.auto.terms.column_terms import CategoryEvidence, NumberEvidence
 from posteriori.auto.terms.pair_terms import PairEvidence
 from posteriori.auto.terms.row_terms import Clusters, RowEvidence
-from posteriori.auto.terms.text_terms import TokenEvidence, Tuned
+from posteriori.auto.terms.token_family import TokenEvidence, Tuned
 from posteriori.auto.terms.weighted import EmptySummary, Intercept, Weights
 from posteriori.encoding.cells import Bins, Levels
 from posteriori.encoding.coordinates import Coordinates, Warp
@@ -100,8 +100,8 @@ _ENCODINGS = {
     "design": _part(Design, "numbers", "levels"),
     "column counts": _part(ColumnCounts, "columns", "signed", present_above="above"),
     "damped column counts": _part(DampedCounts, "columns", "signed", present_above="above"),
-    "words": _part(Words, *_WORD_FIELDS),
-    "damped words": _part(DampedWords, *_WORD_FIELDS),
+    "words": _part(Words, *_WORD_FIELDS, "characters"),
+    "damped words": _part(DampedWords, *_WORD_FIELDS, "characters"),
     "warp": _part(Warp, "knots", "heights"),
     "coordinates": _part(
         Coordinates, "warps", "levels", "regressions", indicator_counts="counts", level_shares="shares"
