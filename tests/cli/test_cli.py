@@ -333,6 +333,16 @@ def long_file():
     Path("long.csv").write_text(f"{header}\n{rows * 500}")
 
 
+def test_reasons_toward_a_class(run):
+    expected = po.load("model.bayes").explain("penguins.csv").reasons(3, toward="Gentoo")
+    table = run("predict model.bayes penguins.csv --reasons-toward Gentoo").table()
+    assert [row.dropna().tolist() for _, row in table.filter(like="reason_").iterrows()] == expected
+    (row,) = run("explain model.bayes penguins.csv --row 200 --top 3 --reasons-toward Gentoo --json").json()
+    assert row["reasons"] == expected[199]
+    refused = run("predict model.bayes penguins.csv --reasons-toward Emperor", status=1)
+    assert "--reasons-toward names 'Emperor'" in refused.err
+
+
 @on_posix
 @pytest.mark.usefixtures("long_file")
 def test_a_closed_pipe_ends_quietly():

@@ -176,6 +176,81 @@ def test_reasons_come_strongest_first_across_columns_and_words():
     assert_allclose(pulls[found.row, [why.terms.index(term) for term in found.term]], found.pull.abs())
 
 
+def test_reasons_toward_a_class_never_favour_another():
+    model = po.NaiveBayes(categorical=po.Categorical(alpha=0)).fit(LOANS, "status")
+    why = model.explain({"home": ["rent", "own"]})
+    assert why.reasons(toward="default") == [["home = rent: 3.0x toward default"], []]
+    assert why.reasons(toward="paid") == [[], ["home = own: 2.0x toward paid"]]
+    with pytest.raises(po.ParameterError, match="toward names 'late'"):
+        why.reasons(toward="late")
+
+
+@pytest.mark.parametrize("label", [0, 1, 2])
+def test_among_many_classes_reasons_toward_one_are_its_largest_leads_over_the_best_other(label):
+    why = po.NaiveBayes(columns={"note": po.Text()}).fit(TABLE, "label").explain(TABLE)
+    other = np.where(np.arange(3) == label, -1, why.proba).argmax(axis=1)
+    leads = why.values[:, :, label] - why.values[np.arange(len(TABLE)), :, other]
+    expected = -np.sort(-leads)[:, :4]
+    found = why.strongest(4, toward="abc"[label])
+    assert_allclose(found.pull, expected[expected > 1e-9])
+    assert set(found.toward) == {"abc"[label]}
+
+
+def test_by_column_halves_a_pair_and_gives_an_unused_column_nothing(crossed):
+    table, model = crossed
+    why = model.explain(table[:50])
+    folded = why.by_column()
+    assert folded.terms == ["u", "v", "side", "constant"]
+    for name, values in zip(folded.terms, folded.values.swapaxes(0, 1), strict=True):
+        parts = [term.split(" & ") for term in why.terms]
+        assert_allclose(values, [(name in names) / len(names) for names in parts] @ why.values, atol=1e-12)
+
+
+@pytest.mark.parametrize("family", [po.Text(), po.Text("bernoulli")])
+@pytest.mark.parametrize("limit", [{}, {"max_evidence": 1}])
+def test_by_column_adds_up_the_words_of_a_text(family, limit):
+    model = po.NaiveBayes(columns={"note": family}, **limit).fit(TABLE, "label")
+    folded = model.explain(TABLE).by_column()
+    assert folded.terms == [*TABLE.columns[:-1], *["(max_evidence)"] * len(limit)]
+    assert_allclose(softmax(folded.baseline + folded.values.sum(1), axis=1), model.predict_proba(TABLE))
+
+
+def test_by_column_gives_a_sparse_zero_its_own_evidence():
+    matrix, labels = counts()
+    model = po.BernoulliNB().fit(matrix, labels)
+    dense = model.explain(matrix[:5].toarray())
+    assert_allclose(model.explain(matrix[:5]).by_column().values, dense.values)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_shap_draws_the_log_odds_of_the_positive_class():
+    shap, pyplot = pytest.importorskip("shap"), pytest.importorskip("matplotlib.pyplot")
+    table = TABLE[TABLE.label != "c"]
+    model = po.NaiveBayes(columns={"note": po.Text()}, positive="a").fit(table, "label")
+    why, log_proba = model.explain(table).to_shap(), model.predict_log_proba(table)
+    assert_allclose(why.base_values + why.values.sum(axis=1), log_proba[:, 0] - log_proba[:, 1])
+    assert_allclose(why.data[:, 0].astype(float), table.x)
+    for ax in (
+        lambda: shap.plots.beeswarm(why, show=False),
+        lambda: shap.plots.waterfall(why[0], show=False),
+    ):
+        assert any("colour" in tick.get_text() for tick in ax().figure.axes[0].get_yticklabels())
+        pyplot.close("all")
+
+    model.fit(TABLE, "label").set_params(positive=None)
+    why = model.explain(TABLE).to_shap()
+    assert_allclose(softmax(why.base_values + why.values.sum(axis=1), axis=1), model.predict_proba(TABLE))
+    assert_allclose(model.explain(TABLE).to_shap("b").values, why[:, :, "b"].values)
+
+
+def test_one_row_is_explained_as_it_is_among_many():
+    model = po.NaiveBayes(columns={"note": po.Text()}).fit(TABLE, "label")
+    among_many = model.explain(TABLE).reasons(20)
+    for row in range(0, 240, 12):
+        assert model.explain(TABLE[row : row + 1]).reasons(20) == [among_many[row]]
+        assert model.explain(TABLE.iloc[row].to_dict()).reasons(20) == [among_many[row]]
+
+
 def test_words_are_terms():
     why = assert_adds_up(text_model(), {"note": ["Win, win LUNCH zebra", None]})
     assert sorted(why.terms) == ["note: lunch", "note: win"]
@@ -306,6 +381,23 @@ def test_the_summary_of_auto_bayes_starts_with_its_terms_and_fits_a_terminal(cro
     assert max(map(len, summary.splitlines())) <= 80
     assert "'constant' is left out" in summary
     assert "side: its own evidence" not in summary or crossed[1].tables_["side"].to_numpy().any()
+
+
+@pytest.mark.parametrize("positive", ["default", "paid"])
+def test_a_table_of_log_odds_for_two_classes_shows_the_whole_effect(positive):
+    model = po.AutoBayes(positive=positive).fit(pd.concat([LOANS] * 100), "status")
+    # Renting multiplies the odds of default by 3, and owning divides them by 2.
+    expected = np.log([1 / 2, 3]) * (1 if positive == "default" else -1)
+    assert_allclose(model.tables_["home"].loc[positive, ["own", "rent"]], expected, rtol=0.15)
+    heading, _, line = model.summary().split("home: ")[1].splitlines()[:3]
+    assert heading.endswith(f"log odds of {positive}")
+    assert_allclose([float(cell) for cell in line.split()[1:]], expected, rtol=0.15)
+
+
+def test_the_summary_calls_a_weighted_column_by_its_kind(crossed):
+    summary = crossed[1].summary()
+    assert re.search(r"^v +[\d.]+% +number$", summary, re.MULTILINE)
+    assert re.search(r"^side +[\d.]+% +category$", summary, re.MULTILINE)
 
 
 def test_the_summary_stays_short_and_escapes_names():

@@ -1,6 +1,6 @@
 """The facts about a fitted model: its tables, its families and what it left out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -8,21 +8,31 @@ import pandas as pd
 
 from posteriori.auto.terms.weighted import Weighted
 from posteriori.engine.fitted import FittedModel
+from posteriori.inspection.explanation.importance import text_columns
+from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Name
 
-_MOST_TABLES = 30
+_MOST_PRINTED = 30  # tables
+_KIND_TEXTS = {Kind.STRING: "category", Kind.BOOLEAN: "category", Kind.DATE: "date"}
 
 
 class Tables(Mapping[Name, pd.DataFrame]):
-    """For each column, its fitted parameters with one row for each class. Frames are made when asked for."""
+    """For each column, its fitted parameters with one row for each class. Frames are made when asked for.
 
-    def __init__(self, fit: FittedModel) -> None:
-        self._classes = pd.Index(fit.statistics.classes, name="class")
-        found = {table.column: table for table in fit.parameters()}
-        self._parameters = {name: found[name] for name in fit.schema.names if name in found}
+    Where the parameters are evidence and there are two classes, the positive class's row has the whole log odds.
+    """
+
+    def __init__(self, model: FittedModel) -> None:
+        self._classes = pd.Index(model.classes, name="class")
+        found = {table.column: table for table in model.parameters()}
+        self._parameters = {name: found[name] for name in model.schema.names if name in found}
+        self._positive = model.decision.positive if len(model.classes) == 2 else None
+        self._weighted = weighted_columns(model)
 
     def __getitem__(self, column: Name) -> pd.DataFrame:
         _, labels, values = self._parameters[column]
+        if self._positive is not None and column in self._weighted:
+            values = values - values[1 - self._positive]
         return pd.DataFrame(values, self._classes, list(labels))
 
     def __iter__(self) -> Iterator[Name]:
@@ -32,17 +42,33 @@ class Tables(Mapping[Name, pd.DataFrame]):
         return len(self._parameters)
 
     def __repr__(self) -> str:
-        return repr(dict(islice(self.items(), _MOST_TABLES)))
+        return repr(dict(islice(self.items(), _MOST_PRINTED)))
 
 
-def families(fit: FittedModel) -> dict[Name, Any]:
+def families(model: FittedModel) -> dict[Name, Any]:
     """Each column's family, or the reason that it is left out."""
-    chosen: dict[Name, Any] = dict.fromkeys(fit.schema.names)
-    for block in fit.statistics.blocks:
+    chosen: dict[Name, Any] = dict.fromkeys(model.schema.names)
+    for block in model.statistics.blocks:
         chosen |= block.family.by_column(block.columns)
-    return chosen | {name: f"left out: {reason}" for name, reason in fit.left_out.items()}
+    return chosen | {name: f"left out: {reason}" for name, reason in model.left_out.items()}
 
 
-def family_text(family: Any) -> str:
-    """AutoBayes's families are not ones that a user can ask for, so their names would say nothing."""
-    return f"weighted {family.heading}" if isinstance(family, Weighted) else " ".join(repr(family).split())
+def weighted_columns(model: FittedModel) -> set[Name]:
+    """The columns whose terms have learnt weights, so that their tables hold evidence and not a distribution."""
+    blocks = [block for block in model.statistics.blocks if isinstance(block.family, Weighted)]
+    return {name for block in blocks for name in block.columns}
+
+
+def family_texts(model: FittedModel, names: Iterable[Name]) -> dict[Name, str]:
+    """How some columns are modelled, in a few words each."""
+    chosen, weighted, texts = families(model), weighted_columns(model), text_columns(model)
+
+    def describe(name: Name) -> str:
+        if name not in weighted:
+            return " ".join(repr(chosen[name]).split())
+        # Weighted families are not ones that a user can ask for, so their names would say nothing.
+        return (
+            "text" if name in texts else _KIND_TEXTS.get(model.schema.kinds.get(name, Kind.NUMBER), "number")
+        )
+
+    return {name: describe(name) for name in names}

@@ -1,16 +1,16 @@
 """The fitted model as headed tables, for a terminal or a notebook."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from posteriori.auto.terms.weighted import Weighted
 from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
-from posteriori.inspection.explanation.facts import Tables, families, family_text
+from posteriori.inspection.explanation.facts import Tables, families, family_texts, weighted_columns
 from posteriori.inspection.explanation.importance import ranked, telling_words, text_columns
 from posteriori.inspection.explanation.wording import (
     amount_text,
@@ -23,11 +23,14 @@ from posteriori.inspection.explanation.wording import (
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name
 
+# The summary is for reading, so it is cut to a few screens of 80 characters. tables_ has all the numbers.
 _MOST_COLUMNS = 30
-_MOST_LINES = 12
-_MOST_RANGES = 8
+_MOST_LINES = 12  # of one table
+_MOST_RANGES = 8  # of a column of numbers
 _MOST_ACROSS = 8
+_MOST_VALUES_ACROSS = 5  # more values than this go down the page
 _MOST_CLASSES = 40
+_DIGITS = 4
 
 
 def headline(model: FittedModel) -> str:
@@ -80,11 +83,11 @@ class Overview(str):
     @classmethod
     def of(cls, model: FittedModel) -> "Overview":
         title, sections, notes = headline(model), list(_sections(model)), list(_notes(model))
-        overview = cls("\n\n".join([title, *(own.text() for own in sections), "\n".join(notes)]).rstrip())
-        paragraphs = (f"<p>{escape(note)}</p>" for note in notes)
-        overview._html = "".join(
-            [f"<h3>{escape(title)}</h3>", *(own.html() for own in sections), *paragraphs]
-        )
+        texts = [title, *(section.text() for section in sections), "\n".join(notes)]
+        html = [f"<h3>{escape(title)}</h3>", *(section.html() for section in sections)]
+        html += [f"<p>{escape(note)}</p>" for note in notes]
+        overview = cls("\n\n".join(texts).rstrip())
+        overview._html = "".join(html)
         return overview
 
     def __repr__(self) -> str:
@@ -101,35 +104,56 @@ def _sections(model: FittedModel) -> Iterator[Section]:
         for heading, weights in block.family.overview():
             cells = weights[:_MOST_LINES].map(lambda weight: f"{weight:.3f}" if weight else "-")
             yield Section.of(heading + _portion(len(cells), len(weights), "terms"), cells)
-    ranking, chosen = ranked(model), families(model)
-    shown = ranking[:_MOST_COLUMNS]
+    ranking = ranked(model)
+    shown = ranking.iloc[:_MOST_COLUMNS]
+    described = family_texts(model, shown.index)
     if len(shown) > 1:
-        cells = pd.DataFrame({"importance": shown.map(share_text)})
-        cells["family"] = [family_text(chosen[name]) for name in shown.index]
+        cells = pd.DataFrame({"importance": shown.map(share_text), "family": list(described.values())})
         yield Section.of("Columns" + _portion(len(shown), len(ranking), "columns"), cells)
-    yield from _column_sections(model, {name: chosen[name] for name in shown.index})
+    yield from _column_sections(model, described)
 
 
-def _column_sections(model: FittedModel, chosen: dict[Name, Any]) -> Iterator[Section]:
+def _column_sections(model: FittedModel, described: dict[Name, str]) -> Iterator[Section]:
     """A table for each column, except that those with a single parameter share one."""
-    tables, singles = Tables(model), dict[str, dict[Name, pd.Series]]()
-    for name, family in chosen.items():
-        if name not in tables or (isinstance(family, Weighted) and not tables[name].to_numpy().any()):
+    tables, weighted = Tables(model), weighted_columns(model)
+    singles: dict[str, dict[Name, pd.Series]] = defaultdict(dict)
+    for name, about in described.items():
+        table = tables.get(name)
+        if table is None:
             continue
-        table = tables[name]
-        about = "its own evidence, in log odds" if isinstance(family, Weighted) else family_text(family)
-        if table.shape[1] == 1 and name not in model.schema.kinds:
-            singles.setdefault(f"{table.columns[0]}: {about}", {})[name] = table.iloc[:, 0]
-            continue
-        kept, noun = _excerpt(model, name, table)
-        unit = ", in days from 1970" * (model.schema.kinds.get(name) is Kind.DATE)
-        heading = f"{column_title(name)}: {about}{unit}{_portion(kept.shape[1], table.shape[1], noun)}"
-        cells = kept.map("{:z.3f}".format) if isinstance(family, Weighted) else _digits(kept)
-        yield Section.of(heading, cells.T if noun == "ranges" or kept.shape[1] > 5 else cells)
+        if name in weighted:
+            if table.to_numpy().any():
+                yield _evidence_section(model, name, table)
+        elif table.shape[1] == 1 and name not in model.schema.kinds:
+            singles[f"{table.columns[0]}: {about}"][name] = table.iloc[:, 0]
+        else:
+            yield _column_section(model, name, about, table, _digits)
     for heading, columns in singles.items():
-        yield Section.of(
-            heading, _digits(pd.DataFrame(list(columns.values()), list(map(column_title, columns))))
-        )
+        table = pd.DataFrame(list(columns.values()), list(map(column_title, columns)))
+        yield Section.of(heading, _digits(table))
+
+
+def _evidence_section(model: FittedModel, name: Name, table: pd.DataFrame) -> Section:
+    if len(table) == 2:
+        about = f"its own evidence, in log odds of {class_title(model.positive_label)}"
+        table = table.iloc[[model.decision.positive]]
+    else:
+        about = "its own evidence; classes differ by log odds"
+    return _column_section(model, name, about, table, lambda kept: kept.map("{:z.3f}".format))
+
+
+def _column_section(
+    model: FittedModel,
+    name: Name,
+    about: str,
+    table: pd.DataFrame,
+    write: Callable[[pd.DataFrame], pd.DataFrame],
+) -> Section:
+    kept, noun = _excerpt(model, name, table)
+    unit = ", in days from 1970" if model.schema.kinds.get(name) is Kind.DATE else ""
+    heading = f"{column_title(name)}: {about}{unit}{_portion(kept.shape[1], table.shape[1], noun)}"
+    goes_down = noun == "ranges" or kept.shape[1] > _MOST_VALUES_ACROSS
+    return Section.of(heading, write(kept).T if goes_down else write(kept))
 
 
 def _excerpt(model: FittedModel, name: Name, table: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -138,7 +162,7 @@ def _excerpt(model: FittedModel, name: Name, table: pd.DataFrame) -> tuple[pd.Da
     if width <= _MOST_LINES:
         return table, "values"
     if name in text_columns(model):
-        words = telling_words(model, name, max(1, _MOST_LINES // len(table)))["word"]
+        words = telling_words(model, name, max(1, _MOST_LINES // len(model.classes)))["word"]
         return table[words.tolist()], "words, the most telling"
     if model.schema.kinds.get(name) in (Kind.STRING, Kind.BOOLEAN):
         return table.iloc[:, :_MOST_LINES], "values"
@@ -154,18 +178,18 @@ def _digits(table: pd.DataFrame) -> pd.DataFrame:
     sizes = table.abs().where(np.isfinite(table)).max()
     sizes = sizes[sizes > 0]
     if sizes.empty or sizes.min() < 1e-6 or sizes.max() >= 1e15:
-        return table.map("{:.4g}".format)
-    smallest = sizes.median() if len(sizes) > 3 else sizes.min()
-    decimals = max(0, 3 - int(np.floor(np.log10(smallest))))
+        return table.map(lambda value: f"{value:.{_DIGITS}g}")
+    smallest = sizes.median() if len(sizes) > 3 else sizes.min()  # among many, a few may round to 0
+    decimals = max(0, _DIGITS - 1 - int(np.floor(np.log10(smallest))))
     return table.map(lambda value: f"{value:z.{decimals}f}")
 
 
 def _notes(model: FittedModel) -> Iterator[str]:
-    absent = model.left_out
-    for name in list(absent)[:_MOST_LINES]:
-        yield f"{name!r} is left out: {absent[name]}."
-    if len(absent) > _MOST_LINES:
-        yield f"families_ lists {counted(len(absent) - _MOST_LINES, 'more column')} left out."
+    left_out = model.left_out
+    for name in list(left_out)[:_MOST_LINES]:
+        yield f"{name!r} is left out: {left_out[name]}."
+    if len(left_out) > _MOST_LINES:
+        yield f"families_ lists {counted(len(left_out) - _MOST_LINES, 'more column')} left out."
     yield from model.estimate.notes
     if (rule := decision_text(model.decision, model.classes)) is not None:
         yield rule

@@ -13,7 +13,7 @@ from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.families.family import Family
 from posteriori.inspection.evaluation.evaluation import Evaluation
-from posteriori.inspection.explanation.facts import families, family_text
+from posteriori.inspection.explanation.facts import family_texts
 from posteriori.inspection.explanation.importance import ranked
 from posteriori.inspection.explanation.overview import decision_text
 from posteriori.inspection.explanation.wording import (
@@ -77,7 +77,7 @@ def _contents(
     model: FittedModel, recipe: Recipe, settings: str, data: Data | None, held_out: bool
 ) -> dict[str, Any]:
     assessment = assess(model, recipe, data, held_out)
-    ranking, chosen = ranked(model), families(model)
+    ranking = ranked(model)
     evaluation = assessment.evaluation
     return {
         "version": __version__,
@@ -92,8 +92,8 @@ def _contents(
         "decision": decision_text(model.decision, model.classes),
         "notes": model.estimate.notes,
         "importances": ranking.to_dict(),
-        "families": {name: family_text(chosen[name]) for name in ranking.index[:_MOST_RANKED]},
-        "rest": Counter(family_text(chosen[name]) for name in ranking.index[_MOST_RANKED:]),
+        "families": family_texts(model, ranking.index[:_MOST_RANKED]),
+        "rest": Counter(family_texts(model, ranking.index[_MOST_RANKED:]).values()),
         "left_out": _by_reason(model.left_out),
         "terms": [own for block in model.statistics.blocks for own in _terms_of(block.family)],
         "cards": [card_of(model, name, assessment.sample) for name in ranking.index[:_MOST_CARDS]],
