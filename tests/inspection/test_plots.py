@@ -4,20 +4,26 @@ from io import BytesIO
 
 import dask.dataframe as dd
 import matplotlib
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from samples import FAMILIES, mixed_table, model_of
 from scipy import stats
+from scipy.special import expit
 from sklearn.datasets import load_iris
-from sklearn.metrics import auc, confusion_matrix, log_loss
+from sklearn.metrics import auc, confusion_matrix, log_loss, roc_auc_score
 
 import posteriori as po
-from posteriori.inspection.plots.probing import posterior_given
+from posteriori.inspection.plots import style
+from posteriori.inspection.plots.effects import margin_of_error
+from posteriori.inspection.plots.probing import evidence_given, posterior_given
+from posteriori.inspection.plots.variables import variable_of
 
 TABLE = mixed_table(240).set_axis([f"r{row}" for row in range(240)])
 NUMBERS = TABLE[["x", "z", "label"]].dropna()
@@ -27,6 +33,10 @@ KINDS = ["pdf", "cdf", "posterior", "log_odds", "boundary", "importance"]
 def curves(figure):
     """The model's line for each class, in the first panel."""
     return {own.get_label(): own.get_xydata().T for own in figure.axes[0].lines if own.get_label()[0] != "_"}
+
+
+def ticks(ax):
+    return [tick.get_text() for tick in ax.get_xticklabels()]
 
 
 def marked(figure):
@@ -83,8 +93,66 @@ def test_bars_are_the_shares_of_the_categories():
     table = TABLE[["colour", "label"]].dropna()
     ax = po.NaiveBayes(categorical=po.Categorical(alpha=0)).fit(table, "label").plot().axes[0]
     expected = pd.crosstab(table.label, table.colour, normalize="index")
-    assert [own.get_text() for own in ax.get_xticklabels()] == list(expected)
-    assert_allclose([bars.datavalues for bars in ax.containers], expected)
+    assert sorted(ticks(ax)) == list(expected)
+    assert_allclose([bars.datavalues for bars in ax.containers], expected[ticks(ax)])
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        ["jan", "mar", "may", "sept", "dec"],
+        ["Monday", "Tuesday", "Thursday", "Saturday", "Sunday"],
+        [1, 2, 9, 10, 30],
+    ],
+)
+def test_months_weekdays_and_numbers_keep_their_order(order):
+    values = np.random.default_rng(0).choice(order, 300)
+    model = po.NaiveBayes(columns={"when": po.Categorical()}).fit({"when": values}, np.arange(300) % 2)
+    assert ticks(model.plot().axes[0]) == list(map(str, order))
+
+
+@pytest.mark.parametrize("positive", [True, False])
+def test_other_categories_are_in_the_order_of_their_effect(positive):
+    rates = {"clerk": 5, "cook": 9, "may": 1, "vet": 3}
+    table = pd.DataFrame([(job, row < rate) for job, rate in rates.items() for row in range(10)])
+    model = po.NaiveBayes(categorical=po.Categorical(alpha=0), positive=positive).fit(table[[0]], table[1])
+    ax = model.plot("posterior").axes[0]
+    assert ticks(ax) == sorted(rates, key=rates.get, reverse=positive)
+    expected = [rates[job] / 10 if positive else 1 - rates[job] / 10 for job in ticks(ax)]
+    assert_allclose([bar.get_height() for bar in ax.patches], expected)
+
+
+def test_two_classes_get_one_curve_for_the_positive_class():
+    table = NUMBERS[NUMBERS.label != "c"]
+    model = po.NaiveBayes(positive="a").fit(table, "label")
+    figure = model.plot("posterior", features="x")
+    ((label, (x, y)),) = curves(figure).items()
+    assert label == "a"
+    assert_allclose(y, model.predict_proba({"x": x, "z": x * np.nan})[:, 0])
+    assert [shape.get_gid() for shape in figure.axes[0].collections] == ["band"]
+
+
+@pytest.mark.parametrize("family", [po.Gaussian(), po.Histogram(edges=[-0.5, 0.5, 1.5]), po.KernelDensity()])
+def test_the_band_is_as_wide_as_the_curve_varies_between_samples(family):
+    random, labels, x = np.random.default_rng(0), np.arange(1000) < 200, np.array([-0.7, 0.3, 1.6])
+    estimates = []
+    for _ in range(60):
+        model = po.NaiveBayes(numeric=family).fit(random.normal(labels[:, None]), labels).fitted_model_
+        estimates.append(evidence_given(model, {0: x})[:, 1])
+    margin = margin_of_error(model, variable_of(model, 0, None), x)
+    assert_allclose(margin, 1.96 * np.std(estimates, axis=0), rtol=0.35)
+
+
+def test_a_pair_is_tinted_by_the_class_that_its_term_favours():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"left": random.choice(["p", "q"], 800), "right": random.choice(["r", "s"], 800)})
+    labels = ((table.left == "p") == (table.right == "r")) ^ (random.random(800) < 0.1)
+    ax = po.AutoBayes().fit(table, labels).plot("pairs").axes[0]
+    up = [tick.get_text() for tick in ax.get_yticklabels()]
+    for row, tints in zip(up, ax.images[0].get_array(), strict=True):
+        for column, tint in zip(ticks(ax), tints, strict=True):
+            agree = {row, column} in ({"p", "r"}, {"q", "s"})
+            assert to_hex(tint[:3]) == style.colour(int(agree))
 
 
 @pytest.mark.parametrize("name", ["gaussian", "kernel", "lda", "qda"])
@@ -139,6 +207,23 @@ def test_discriminant_axes_are_those_of_transform():
     assert_allclose(marked(model.plot("axes", NUMBERS, row=3)), np.asarray(model.transform(NUMBERS))[3])
 
 
+@pytest.mark.parametrize(("shift", "lowest", "highest"), [(0, 0.3, 0.65), (1, 0.9, 1)])
+def test_on_wide_data_the_axes_separate_only_classes_that_differ(shift, lowest, highest):
+    labels = np.arange(120) % 3
+    table = np.random.default_rng(0).normal(size=(120, 70)) + shift * (np.arange(70) % 3 == labels[:, None])
+    model = po.LinearDiscriminantAnalysis().fit(table, labels)
+    figure = model.plot("axes", table, row=0, y=labels)
+    points = np.vstack([cloud.get_offsets() for cloud in figure.axes[0].collections[:3]])
+    toward_first = model.transform(table[labels == 0]).mean(axis=0)
+    assert roc_auc_score(labels == 0, model.transform(table) @ toward_first) > 0.9
+    assert lowest < roc_auc_score(np.arange(120) < 40, points @ toward_first) <= highest
+    assert_allclose(marked(figure), points[0])
+    assert any(text.startswith("held out") for text in texts(figure))
+    assert any(
+        text.startswith("not held out") for text in texts(model.plot("axes", table[:60], y=labels[:60]))
+    )
+
+
 @pytest.mark.parametrize("source", ["frame", "file", "stream", "dask", "unlabelled", "kept"])
 def test_a_row_is_found_in_any_source(source, tmp_path):
     NUMBERS.to_csv(path := tmp_path / "rows.csv", index=False)
@@ -175,8 +260,53 @@ def test_the_waterfall_steps_from_the_prior_to_the_log_odds(auto):
     ax = auto.explain(TABLE).plot("r5", top=2).axes[0]
     *steps, total = (bar.get_width() for bar in ax.patches)
     second, first = np.sort(auto.predict_log_proba(TABLE)[5])[-2:]
-    assert len(steps) == 4
+    assert len(steps) == 5  # the prior, the intercept, two terms and the rest
     assert_allclose([sum(steps), total], first - second)
+
+
+@pytest.mark.parametrize("rule", [{"threshold": 0.2}, {"costs": {("a", "rest"): 4}}])
+def test_the_waterfall_starts_at_the_true_prior_and_shows_the_cut_off(rule):
+    name = "the share of the household's income that goes on repaying unsecured loans"
+    table, labels = (
+        NUMBERS[["x", "z"]].rename(columns={"x": name}),
+        NUMBERS.label.where(NUMBERS.label == "a", "rest"),
+    )
+    model = po.AutoBayes(positive="a", **rule).fit(table, labels)
+    ax = model.explain(table).plot(1).axes[0]
+    assert expit(ax.patches[0].get_width()) == pytest.approx((labels == "a").mean())
+    assert expit(ax.patches[-1].get_width()) == pytest.approx(model.predict_proba(table)[1, 0])
+    (cutoff,) = (line for line in ax.lines if line.get_gid() == "cutoff")
+    assert expit(cutoff.get_xdata()[0]) == pytest.approx(0.2)
+    assert any(name in tick.get_text().replace("\n", " ") for tick in ax.get_yticklabels())
+
+
+def test_among_many_classes_the_total_passes_the_cut_off_just_when_the_row_is_flagged():
+    model = po.NaiveBayes(positive="b", threshold=0.3).fit(NUMBERS, "label")
+    rows = NUMBERS.iloc[np.argsort(np.abs(model.predict_proba(NUMBERS)[:, 1] - 0.3))[:6]]
+    why = model.explain(rows)
+    for row, prediction in enumerate(model.predict(rows)):
+        ax = why.plot(row).axes[0]
+        assert (ax.patches[-1].get_width() >= ax.lines[-1].get_xdata()[0]) == (prediction == "b")
+
+
+def test_the_user_s_settings_change_no_figure(gaussian):
+    def pictures():
+        figures = gaussian.plot("boundary", NUMBERS), gaussian.explain(NUMBERS).plot()
+        return [figure._repr_png_() for figure in figures]
+
+    plain = pictures()
+    with matplotlib.style.context(["dark_background", {"text.usetex": True, "font.size": 30}]):
+        before = dict(matplotlib.rcParams)
+        assert pictures() == plain
+        assert dict(matplotlib.rcParams) == before
+
+
+def test_text_is_light_on_the_user_s_dark_axes(gaussian):
+    with matplotlib.style.context("dark_background"):
+        ax = Figure().subplots()
+        gaussian.plot("pdf", ax=ax)
+    labels = [*ax.get_xticklabels(), ax.xaxis.label, *ax.get_legend().get_texts()]
+    assert {to_hex(label.get_color()) for label in labels} == {"#ffffff"}
 
 
 def test_the_plots_of_an_evaluation(gaussian):
@@ -238,6 +368,7 @@ def test_among_7000_columns_the_most_important_are_drawn():
         ({"kind": "log_odds"}, "keep_data"),
         ({"kind": "boundary", "features": ["x"]}, "two columns"),
         ({"kind": "axes"}, "Only LDA"),
+        ({"kind": "pairs"}, "no term for a pair"),
         ({"colour": "red"}, "no option 'colour'"),
     ],
 )

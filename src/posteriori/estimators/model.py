@@ -172,7 +172,7 @@ class Model(Classifier):
 
         Parameters
         ----------
-        kind : {"pdf", "cdf", "posterior", "log_odds", "boundary", "importance", "axes"}
+        kind : {"pdf", "cdf", "posterior", "pairs", "log_odds", "boundary", "importance", "axes"}
             ``"axes"`` shows the rows on LDA's discriminant axes.
         data : anything that ``fit`` takes, optional
             Rows to draw beside the model. By default, those kept by ``keep_data``.

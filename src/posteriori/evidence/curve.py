@@ -8,7 +8,8 @@ import numpy as np
 
 from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import Bins
-from posteriori.evidence.marginals import Continuous, Marginal, Span, mass_below, normalised, smoothed
+from posteriori.evidence import marginals
+from posteriori.evidence.marginals import Continuous, Marginal, Span
 from posteriori.evidence.shape import Evidence, strength
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, spread, store, where_known
@@ -72,11 +73,19 @@ class Curve(Evidence):
         if not len(knots):
             return Continuous(typical)
         if not self.is_density:  # Bayes' rule: the ratio times the column's overall distribution
-            shares = normalised(repeats[:, None] * np.exp(self.evaluate(column, typical)))
-            return smoothed((typical[1:] + typical[:-1]) / 2, shares, seen, np.inf)
+            shares = marginals.normalised(repeats[:, None] * np.exp(self.evaluate(column, typical)))
+            return marginals.smoothed((typical[1:] + typical[:-1]) / 2, shares, seen, np.inf)
         margin = _MARGIN * np.ptp(typical) or np.ptp(knots) / 2
         landmarks = np.array([typical[0] - margin, *typical, typical[-1] + margin])
-        return Continuous(landmarks, partial(self._pdf, column), partial(self._cdf, column))
+        return Continuous(
+            landmarks, partial(self._pdf, column), partial(self._cdf, column), partial(self._noise, column)
+        )
+
+    def _noise(self, column: int, x: Array, rows: Array) -> Array:
+        """A curve does not know how it was fitted, so it is taken to be as noisy as a kernel estimate."""
+        first_quartile, third_quartile = np.quantile(self.typical[:, column], [0.25, 0.75])
+        bandwidth = marginals.silverman((third_quartile - first_quartile) / marginals.NORMAL_IQR, rows)
+        return marginals.kernel_noise(self._pdf(column, x), bandwidth, rows)
 
     def _pdf(self, column: int, x: Array) -> Array:
         evidence = self.evaluate(column, x)
@@ -90,7 +99,7 @@ class Curve(Evidence):
         half_widths = np.diff(cuts)[:, None] / 2
         points = cuts[:-1, None] + half_widths * (1 + nodes)
         heights = self._pdf(column, points.ravel()).reshape(*points.shape, -1)
-        return mass_below(half_widths * (weights @ heights))[np.searchsorted(cuts, x)]
+        return marginals.mass_below(half_widths * (weights @ heights))[np.searchsorted(cuts, x)]
 
 
 @inlined

@@ -7,10 +7,11 @@ from typing import Annotated, cast
 import numpy as np
 
 from posteriori.data.sources.table import Table
+from posteriori.encoding.calendar import CalendarBins
 from posteriori.encoding.cells import FIRST, Bins, Cells, Levels
 from posteriori.encoding.grid import Grid
-from posteriori.evidence.marginals import Marginal, Span, categories, normalised, smoothed, steps
-from posteriori.evidence.shape import Evidence, Term, strength
+from posteriori.evidence.marginals import Continuous, Marginal, Span, categories, normalised, smoothed, steps
+from posteriori.evidence.shape import CycleEvidence, Evidence, Term, strength
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, store
 from posteriori.runtime.records import Array, Name, Names
@@ -68,6 +69,8 @@ class Lookup(Evidence):
         return np.add.reduceat(weight * strength(self.values), starts) / np.where(totals > 0, totals, 1)
 
     def split_given(self, table: Table, known: Collection[Name]) -> Array:
+        if isinstance(self.cells, CalendarBins):  # along an axis of dates it would be drawn as noise
+            return np.zeros((len(table), 0, self.values.shape[1]))
         codes, parts = self.cells.codes(table), []
         for term, names in enumerate(self.terms):
             is_known = [name in known for name in names]
@@ -92,7 +95,17 @@ class Lookup(Evidence):
         means = (weight * values).sum(unknown_side, keepdims=True) / np.where(totals > 0, totals, 1)
         return np.broadcast_to(means, values.shape).reshape(-1, values.shape[2])
 
+    def cycles(self, name: Name) -> list[CycleEvidence]:
+        if not isinstance(self.cells, CalendarBins) or name not in self.columns:
+            return []
+        term = self.columns.index(name)
+        return [
+            CycleEvidence(name, self.cells.part, self.cells.labels(term), self.values[self.cells.span(term)])
+        ]
+
     def marginal(self, name: Name, seen: Span | None) -> Marginal:
+        if isinstance(self.cells, CalendarBins):
+            return Continuous(np.empty(0))
         if isinstance(self.cells, Grid):
             sides = self.cells.bins if name in self.cells.bins.columns else self.cells.levels
             return _of_cells(sides, name, seen, self._side_counts(name), None)

@@ -12,11 +12,14 @@ from posteriori.runtime.records import Array, Name
 
 Span = tuple[float, float]
 ByClass = Callable[[Array], Array]  # from numbers to an array of shape (numbers, classes)
+# From numbers and each class's count of rows to the sampling variance of the log density, by number and class.
+Noise = Callable[[Array, Array], Array]
 
 _DEVIATIONS = np.linspace(-3.2, 3.2, 33)  # they cover all but 0.14% of a normal distribution
 _WILDLY_WIDER = 50  # a class so many times as wide as the typical one has been stretched by an outlier
 _FEW_BINS = 12  # fewer can be read as steps
-_NORMAL_IQR = 1.34  # in standard deviations
+NORMAL_IQR = 1.34  # in standard deviations
+_HALF_A_ROW = 0.5  # Haldane's correction, which keeps the log of an empty count finite
 _RESOLVED_ROWS = 2000  # more rows than this would ask for a bandwidth finer than the bins
 
 
@@ -27,10 +30,15 @@ class Continuous:
     landmarks: Array  # values that cover the bulk of the distribution, and that a curve must not step over
     pdf: ByClass | None = None
     cdf: ByClass | None = None
+    noise: Noise | None = None
 
     @property
     def is_fitted(self) -> bool:
         return self.pdf is not None
+
+    @property
+    def has_values(self) -> bool:
+        return len(self.landmarks) > 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,15 @@ class Discrete:
     @property
     def is_fitted(self) -> bool:
         return self.shares is not None
+
+    @property
+    def has_values(self) -> bool:
+        return len(self.values) > 0
+
+    def noise(self, cells: Array, rows: Array) -> Array:
+        """The sampling variance of the log of some cells' shares, given each class's count of rows."""
+        assert self.shares is not None
+        return count_noise(self.shares[cells], rows)
 
 
 Marginal = Continuous | Discrete
@@ -64,10 +81,20 @@ def normal(mean: Array, deviation: Array) -> Continuous:
     # An axis wide enough for a stretched class would squeeze all the others into one line.
     is_tame = deviation <= _WILDLY_WIDER * np.quantile(deviation, 0.5, method="higher")
     landmarks = mean[is_tame] + np.outer(_DEVIATIONS, deviation[is_tame])
+
+    def standardised(x: Array) -> Array:
+        return (x[:, None] - mean) / deviation
+
+    def noise(x: Array, rows: Array) -> Array:
+        """By the delta method: one part from the mean, and one from the variance."""
+        square = standardised(x) ** 2
+        return (square + (square - 1) ** 2 / 2) / rows
+
     return Continuous(
         landmarks.ravel(),
-        pdf=lambda x: _bell((x[:, None] - mean) / deviation) / deviation,
-        cdf=lambda x: ndtr((x[:, None] - mean) / deviation),
+        pdf=lambda x: _bell(standardised(x)) / deviation,
+        cdf=lambda x: ndtr(standardised(x)),
+        noise=noise,
     )
 
 
@@ -84,7 +111,10 @@ def poisson(rate: Array) -> Continuous:
     def cdf(x: Array) -> Array:
         return pdtr(np.floor(x[:, None]).clip(0), rate) * (x[:, None] >= 0)
 
-    return Continuous(_either_side(np.append(counts - 0.5, counts[-1] + 0.5)), pdf, cdf)
+    def noise(x: Array, rows: Array) -> Array:
+        return (x[:, None] - rate) ** 2 / (rate * rows + _HALF_A_ROW)
+
+    return Continuous(_either_side(np.append(counts - 0.5, counts[-1] + 0.5)), pdf, cdf, noise)
 
 
 def steps(edges: Array, shares: Array, seen: Span | None) -> Continuous:
@@ -97,6 +127,7 @@ def steps(edges: Array, shares: Array, seen: Span | None) -> Continuous:
         _either_side(cuts),
         pdf=lambda x: heights[np.searchsorted(cuts, x, "right")],
         cdf=lambda x: np.transpose([np.interp(x, cuts, of_class) for of_class in below.T]),
+        noise=lambda x, rows: count_noise(shares[np.searchsorted(edges, x, "right")], rows),
     )
 
 
@@ -109,16 +140,20 @@ def smoothed(edges: Array, shares: Array, seen: Span | None, rows: float) -> Con
     low, first_quartile, third_quartile, high = np.transpose(quantiles)
     middle_half = third_quartile - first_quartile
 
-    # Silverman's rule (Density Estimation, 1986, section 3.4), with floors for tied values and for wide bins.
-    deviation = np.maximum(middle_half, (high - low) / 20) / _NORMAL_IQR
-    bandwidth = deviation * min(rows / shares.shape[1], _RESOLVED_ROWS) ** -0.2
-    bandwidth = np.maximum(bandwidth, 0.7 * np.median(np.diff(cuts)))
+    deviation = np.maximum(middle_half, (high - low) / 20) / NORMAL_IQR  # tied values may have no middle half
+    bandwidth = silverman(deviation, rows / shares.shape[1])
+    bandwidth = np.maximum(bandwidth, 0.7 * np.median(np.diff(cuts)))  # enough to hide the steps
     heights = shares / np.diff(cuts)[:, None]
 
     def blurred(x: Array, soft_edge: Callable[[Array], Array]) -> Array:
         distances = (x[:, None, None] - cuts[:, None]) / bandwidth
         soft_bins = -np.diff(soft_edge(distances), axis=1)
         return (soft_bins * heights).sum(axis=1).clip(0)
+
+    def noise(x: Array, rows: Array) -> Array:
+        """In the tails a bin is wider than the kernel, and all its rows count."""
+        of_bin = count_noise(shares[np.searchsorted(edges, x, "right")], rows)
+        return np.minimum(of_bin, kernel_noise(blurred(x, ndtr), bandwidth, rows))
 
     reach = 3 * middle_half.max() or np.inf  # Tukey's outer fences
     left = max(low.min(), first_quartile.min() - reach) - 2 * bandwidth.max()
@@ -127,7 +162,23 @@ def smoothed(edges: Array, shares: Array, seen: Span | None, rows: float) -> Con
         np.array([left, right]),
         pdf=lambda x: blurred(x, ndtr),
         cdf=lambda x: blurred(x, lambda z: bandwidth * (z * ndtr(z) + _bell(z))),  # the integral of ndtr
+        noise=noise,
     )
+
+
+def silverman(deviation: Array, rows: Array | float) -> Array:
+    """The rule of thumb for a bandwidth (Silverman, Density Estimation, 1986, section 3.4)."""
+    return deviation * np.minimum(rows, _RESOLVED_ROWS) ** -0.2
+
+
+def count_noise(shares: Array, rows: Array) -> Array:
+    """The sampling variance of the log of a share that was counted among so many rows."""
+    return (1 - shares).clip(0) / (shares * rows + _HALF_A_ROW)
+
+
+def kernel_noise(density: Array, bandwidth: Array, rows: Array) -> Array:
+    """The same for a kernel estimate, which is as noisy as a bin 2 * sqrt(pi) bandwidths wide (section 3.3)."""
+    return 1 / (density * 2 * np.sqrt(np.pi) * bandwidth * rows + _HALF_A_ROW)
 
 
 def mass_below(masses: Array) -> Array:

@@ -14,7 +14,7 @@ from posteriori.encoding.design import Design
 from posteriori.evidence import elimination, marginals, normal
 from posteriori.evidence.densities import marginal_factors
 from posteriori.evidence.marginals import Continuous, Marginal, Span
-from posteriori.evidence.shape import Evidence, strength
+from posteriori.evidence.shape import Evidence, Projection, strength
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
@@ -222,6 +222,16 @@ class QuadraticForm(Evidence):
         axes = solve_triangular(factor, directions[:, :count], lower=True, trans="T", check_finite=False)
         # An axis has no sign of its own, so the last class is put on the positive side.
         return axes * np.where(apart[-1] @ axes < 0, -1, 1), spreads[:count] ** 2
+
+    def projection(self, prior: Array) -> Projection | None:
+        if not self.shared:
+            return None
+        axes, separation = self.axes(prior)
+        means = self.offset @ axes
+        origin = prior @ means
+        return Projection(
+            separation, means - origin, len(self.used), lambda table: self.project(table, axes) - origin
+        )
 
     def project(self, table: Table, matrix: Array) -> Array:
         """``(x - centre) @ matrix``, where a blank takes its expected value given the rest of its row."""

@@ -118,7 +118,7 @@ class Quadratic(Evidence):
             cauchy = 0.5 + np.arctan((x - centre) / scale) / np.pi
             return (1 - self.outliers) * bell.cdf(x) + self.outliers * cauchy[:, None]
 
-        return Continuous(bell.landmarks, pdf, cdf)
+        return Continuous(bell.landmarks, pdf, cdf, bell.noise)
 
 
 @inlined

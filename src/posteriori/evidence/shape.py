@@ -1,9 +1,9 @@
 """What every shape of evidence can do. Scoring, explaining and drawing ask the shape, and never test its type."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,24 @@ Term = tuple[Name, ...]  # the columns that it reads
 IMPOSSIBLE = -1000.0  # stands for a log of 0 wherever evidence is added up or shown; its exp is exactly 0
 STRONGEST = 30.0  # in a ranking, ruling a class out counts as this much, so that it does not drown all else
 _FEWEST_ROWS = 16  # in a piece of a table; with fewer, the calls would cost more than the arithmetic
+
+
+class Projection(NamedTuple):
+    """Fisher's discriminant axes, with their origin at the mean of the classes."""
+
+    separation: Array  # the variance between the classes along each axis
+    class_means: Array  # (classes, axes)
+    dimensions: int  # of the space that the axes were found in
+    project: Callable[[Table], Array]  # to (rows, axes)
+
+
+class CycleEvidence(NamedTuple):
+    """What the hour, the weekday or the season of a date says."""
+
+    column: Name
+    part: str
+    ranges: Sequence[str]
+    values: Array  # (ranges, classes)
 
 
 class Evidence(Record, ABC):
@@ -98,6 +116,14 @@ class Evidence(Record, ABC):
         The table has NaN in the other columns. They are not missing values, from which a model may have
         learnt something: they are to be left out, or averaged over.
         """
+
+    def cycles(self, name: Name) -> list[CycleEvidence]:
+        """The parts of a date column that come round again, which an axis of dates is too coarse to show."""
+        return []
+
+    def projection(self, prior: Array) -> Projection | None:
+        """The axes that separate the classes best, if it has any."""
+        return None
 
 
 def pieces(rows: slice, values_per_row: int) -> list[slice]:

@@ -46,10 +46,9 @@ def ranked(model: FittedModel) -> pd.Series:
 
 def ranked_pairs(model: FittedModel) -> list[Term]:
     """The pairs of columns that have a term of their own, the strongest first."""
-    pairs = {
-        term: amount for term, amount in term_importances(model).items() if len(term) == 2 and amount > 0
-    }
-    return sorted(pairs, key=pairs.__getitem__, reverse=True)
+    amounts = term_importances(model)
+    strongest_first = sorted(amounts, key=amounts.__getitem__, reverse=True)
+    return [term for term in strongest_first if len(term) == 2 and amounts[term] > 0]
 
 
 def text_columns(model: FittedModel) -> list[Name]:

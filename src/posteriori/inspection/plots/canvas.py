@@ -1,6 +1,7 @@
 """Where a plot is drawn: the caller's axes or a new figure, with the caller's labels and line style."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -19,19 +20,40 @@ from posteriori.runtime.records import Array
 _AXES_SETTINGS = ("title", "xlabel", "ylabel", "xlim", "ylim")
 _MOST_IN_LEGEND = 24
 _LEGEND_ROW = 0.2  # inches
+CHARACTER_WIDTH = 0.07  # inches, in the size of tick labels
 
 Key = tuple[Artist, object]  # a legend's sample and its name
 
 
-class NotebookFigure(Figure):
-    """Notebooks show plain figures only once pyplot has been used. This one shows itself."""
+class StyledFigure(Figure):
+    """Some settings are read only when a figure is drawn or saved, so this one keeps its style then too."""
+
+    def draw(self, renderer: Any) -> None:
+        with style.house_style():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with style.house_style():
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
-        self.savefig(png := BytesIO(), format="png")
+        """Notebooks show plain figures only once pyplot has been used. This one shows itself."""
+        png = BytesIO()
+        self.savefig(png, format="png")
         return png.getvalue()
 
 
+@contextmanager
+def drawing(**options: Any) -> Iterator["Canvas"]:
+    """A canvas with the caller's options, in the house style for as long as it is drawn on."""
+    canvas = Canvas(**options)
+    with style.house_style(on_dark=any(map(style.is_dark, canvas.given))):
+        yield canvas
+
+
 class Canvas:
+    """A plot asks it for panels, draws on them, and returns ``finish()``."""
+
     def __init__(self, ax: Any = None, figsize: Any = None, **options: Any) -> None:
         self.given: list[Axes] = [] if ax is None else list(np.ravel(ax))
         self.figsize = figsize
@@ -51,8 +73,8 @@ class Canvas:
             across = 2 if count == 4 else min(count, 3)
             down = -(-count // across)
             size = (max(6.0, across * width), max(3.8 if count == 1 else 0, down * height))
-            figure = NotebookFigure(self.figsize or size, layout="constrained")
-            self.axes = [figure.add_subplot(down, across, at + 1) for at in range(count)]
+            figure = StyledFigure(self.figsize or size, layout="constrained")
+            self.axes = [figure.add_subplot(down, across, panel + 1) for panel in range(count)]
         for ax in self.axes:
             style.dress(ax)
         return self.axes
@@ -75,7 +97,7 @@ class Canvas:
         for ax in self.axes:
             ax.set(**settings)
             clearance = 6 + style.NOTE_HEIGHT * len(style.notes_of(ax))
-            ax.set_title(ax.get_title(), size=11, color=style.INK, pad=clearance)
+            ax.set_title(ax.get_title(), size=11, color=style.ink(), pad=clearance)
             for text in (ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts):
                 text.set_parse_math(False)
         if keys:
@@ -86,7 +108,7 @@ class Canvas:
         if len(keys) > _MOST_IN_LEGEND:
             rest = (Line2D([], [], linestyle=""), f"and {len(keys) - _MOST_IN_LEGEND + 1:,} more")
             keys = [*keys[: _MOST_IN_LEGEND - 1], rest]
-        handles, names = [key[0] for key in keys], [shorten(key[1], 28) for key in keys]
+        handles, names = [handle for handle, _ in keys], [shorten(name, 28) for _, name in keys]
         look: Mapping[str, Any] = {
             "title": None if title is None else shorten(title, 28),
             "frameon": False,
@@ -100,7 +122,7 @@ class Canvas:
             legend = figure.legend(handles, names, loc="outside right center", **look)
             if not self.figsize:
                 width, height = figure.get_size_inches()
-                width += 0.6 + 0.07 * max(map(len, names))
+                width += 0.6 + CHARACTER_WIDTH * max(map(len, names))
                 figure.set_size_inches(width, max(height, _LEGEND_ROW * (len(keys) + 2)))
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)

@@ -1,26 +1,38 @@
 """The plots of a fitted model: choosing columns and rows, and handing them to the plot that was asked for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from posteriori.data.formula import column_named_or_at
 from posteriori.engine.fitted import FittedModel
-from posteriori.inspection.explanation.importance import ranked, text_columns
-from posteriori.inspection.explanation.wording import column_title, shorten
+from posteriori.inspection.explanation.importance import ranked, ranked_pairs, text_columns
+from posteriori.inspection.explanation.wording import class_title, column_title, shorten
 from posteriori.inspection.plots import style
-from posteriori.inspection.plots.canvas import Canvas
-from posteriori.inspection.plots.columns import FEW_CLASSES, Panel
+from posteriori.inspection.plots.canvas import Canvas, Key, drawing
+from posteriori.inspection.plots.discriminant import plot_axes
+from posteriori.inspection.plots.distributions import draw_cdf, draw_pdf
+from posteriori.inspection.plots.effects import draw_cycle, draw_pair, draw_posterior
+from posteriori.inspection.plots.panel import FEW_CLASSES, Panel
+from posteriori.inspection.plots.probing import cycles_of
 from posteriori.inspection.plots.rankings import draw_words, plot_importance
-from posteriori.inspection.plots.rows import plot_axes, plot_boundary, plot_log_odds
+from posteriori.inspection.plots.rows import plot_boundary, plot_log_odds
 from posteriori.inspection.plots.sample import Data, Sample, draw_sample, index_of, rows_of
 from posteriori.inspection.plots.variables import Numeric, Variable, variable_of
 from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Name
 
-KINDS = ("pdf", "cdf", "posterior", "log_odds", "boundary", "importance", "axes")
-_PANELS = 6
+KINDS = ("pdf", "cdf", "posterior", "pairs", "log_odds", "boundary", "importance", "axes")
+_OF_ONE_COLUMN: dict[str, Callable[[Panel, Variable], None]] = {
+    "pdf": draw_pdf,
+    "cdf": draw_cdf,
+    "posterior": draw_posterior,
+}
+_PANELS = 6  # by default
 _BARS = 20
 _GIVE_DATA = "Give data, or fit with keep_data=True."
 
@@ -30,49 +42,93 @@ def plot_model(
 ) -> Figure:
     if kind not in KINDS:
         raise ParameterError(f"kind must be one of {listing(KINDS)}, not {kind!r}.")
-    canvas = Canvas(**options)
-    if kind == "importance":
-        ranking = ranked(model)
-        return plot_importance(canvas, ranking, _chosen(model, ranking, features, _BARS))
-    if data is None and row is not None:
+    sample = None if kind == "importance" else _sample(model, data, row)
+    with drawing(**options) as canvas:
+        match kind:
+            case "importance":
+                ranking = ranked(model)
+                return plot_importance(canvas, ranking, _chosen(model, ranking, features, _BARS))
+            case "axes":
+                return plot_axes(canvas, model, sample)
+            case "boundary":
+                return plot_boundary(canvas, model, sample, *_plane(model, features, sample))
+            case "pairs":
+                return _plot_pairs(canvas, model, features, sample)
+            case "log_odds":
+                if sample is None:
+                    raise ParameterError(f"The log odds are those of rows. {_GIVE_DATA}")
+                return plot_log_odds(canvas, model, sample)
+            case _:
+                return _plot_columns(canvas, model, kind, features, sample)
+
+
+def _sample(model: FittedModel, data: Data | None, row: Any) -> Sample | None:
+    if data is not None:
+        return draw_sample(model, rows_of(model, data), index_of(data), row)
+    if row is not None:
         raise ParameterError(f"There is no data to find row {row!r} in. {_GIVE_DATA}")
-    sample = None if data is None else draw_sample(model, rows_of(model, data), index_of(data), row)
-    if kind == "axes":
-        return plot_axes(canvas, model, sample)
-    if kind == "boundary":
-        return plot_boundary(canvas, model, model.decision, sample, *_plane(model, features, sample))
-    if kind != "log_odds":
-        names = _chosen(model, ranked(model), features, len(canvas.given) or _PANELS)
-        return _plot_columns(canvas, model, kind, names, sample)
-    if sample is None:
-        raise ParameterError(f"The log odds are those of rows. {_GIVE_DATA}")
-    return plot_log_odds(canvas, model, model.decision, sample)
+    return None
 
 
 def _plot_columns(
-    canvas: Canvas, model: FittedModel, kind: str, names: list[Name], sample: Sample | None
+    canvas: Canvas, model: FittedModel, kind: str, features: Any, sample: Sample | None
 ) -> Figure:
-    has_words = not set(names).isdisjoint(text_columns(model))
-    height = 4.4 if has_words or len(model.scorer.classes) > FEW_CLASSES else 3.2
-    for ax, name in zip(canvas.panels(len(names), height=height), names, strict=True):
-        if name in text_columns(model):
+    names = _chosen(model, ranked(model), features, len(canvas.given) or _PANELS)
+    texts = set(names) & set(text_columns(model))
+    height = 4.4 if texts or len(model.classes) > FEW_CLASSES else 3.2
+    with_cycles = kind == "posterior" and not canvas.given
+    cycles = [cycle for name in names for cycle in cycles_of(model, name)] if with_cycles else []
+    axes = canvas.panels(len(names) + len(cycles), height=height)
+    for ax, cycle in zip(axes[len(names) :], cycles, strict=True):
+        draw_cycle(Panel(ax, model, sample, canvas.line), cycle)
+    for ax, name in zip(axes, names, strict=False):
+        if name in texts:
             draw_words(ax, model, name)
         elif variable := variable_of(model, name, sample):
-            getattr(Panel(ax, model, sample, canvas.line), kind)(variable)
+            _OF_ONE_COLUMN[kind](Panel(ax, model, sample, canvas.line), variable)
         else:
             ax.set(xticks=[], yticks=[], xlabel=shorten(column_title(name)))
             style.note(ax, "no values to draw: give data that has some")
-    return canvas.finish(canvas.class_keys(model.scorer.classes), model.schema.target)
+    keys = canvas.class_keys(model.classes)
+    if kind == "posterior" and len(model.classes) == 2:
+        keys = [*keys, *_uncertainty_keys(model)]
+    return canvas.finish(keys, model.schema.target)
 
 
-def _chosen(model: FittedModel, ranking: pd.Series, features: Any, usual: int) -> list[Name]:
-    """The columns that were asked for by name or position, or else the most important."""
+def _uncertainty_keys(model: FittedModel) -> list[Key]:
+    assert model.decision.positive is not None
+    band = Patch(color=style.colour(model.decision.positive), alpha=0.2, linewidth=0)
+    return [(band, "95% interval"), (Line2D([], [], color=style.MUTED, linestyle=":"), "prior")]
+
+
+def _plot_pairs(canvas: Canvas, model: FittedModel, features: Any, sample: Sample | None) -> Figure:
+    """The strongest pairs. With ``features``, those that hold the one column named, or two of several."""
+    pairs = ranked_pairs(model)
+    if features is not None:
+        names = set(_chosen(model, ranked(model), features, 0))
+        pairs = [pair for pair in pairs if len(names.intersection(pair)) == min(2, len(names))]
+    if not pairs:
+        which = "" if features is None else " of those columns"
+        raise ParameterError(f"The model has no term for a pair{which}. Try kind='boundary'.")
+    pairs = pairs[: len(canvas.given) or _PANELS]
+    for ax, pair in zip(canvas.panels(len(pairs), 4.6, 3.6), pairs, strict=True):
+        across, up = (variable_of(model, name, sample) for name in pair)
+        if across and up:
+            draw_pair(Panel(ax, model, sample), across, up)
+    keys = [
+        (Patch(color=style.colour(label)), class_title(name))
+        for label, name in enumerate(model.classes.tolist())
+    ]
+    return canvas.finish(keys, "toward")
+
+
+def _chosen(model: FittedModel, ranking: pd.Series, features: Any, count: int) -> list[Name]:
+    """The columns that were asked for by name or position, or else so many of the most important."""
     if features is None:
-        names = ranking.index[:usual].tolist()
+        names = ranking.index[:count].tolist()
     else:
-        several = pd.api.types.is_list_like(features) and not isinstance(features, tuple)
-        several = several or (isinstance(features, tuple) and features not in model.schema.names)
-        keys = features if several else [features]
+        is_one_name = isinstance(features, tuple) and features in model.schema.names
+        keys = features if pd.api.types.is_list_like(features) and not is_one_name else [features]
         names = list(dict.fromkeys(column_named_or_at(key, model.schema.names, "features") for key in keys))
     for name in names:
         if name not in ranking.index:

@@ -12,7 +12,7 @@ from posteriori.data.sources.frame import Frame
 from posteriori.engine.bounds import floored
 from posteriori.engine.fitted import FittedModel
 from posteriori.evidence.marginals import Marginal, Span
-from posteriori.evidence.shape import IMPOSSIBLE, capped
+from posteriori.evidence.shape import IMPOSSIBLE, CycleEvidence, Term, capped, pieces
 from posteriori.runtime.records import Array, Name
 
 Known = Mapping[Name, Array]  # equally many values of each column
@@ -21,7 +21,12 @@ Known = Mapping[Name, Array]  # equally many values of each column
 def marginal_of(model: FittedModel, name: Name, seen: Span | None) -> Marginal:
     """A column's distribution in each class, from the first shape that has one, or else just its values."""
     readers = [evidence for evidence in model.scorer.evidence if name in evidence.columns]
-    return max((evidence.marginal(name, seen) for evidence in readers), key=lambda found: found.is_fitted)
+    found = [evidence.marginal(name, seen) for evidence in readers]
+    return max(found, key=lambda marginal: (marginal.is_fitted, marginal.has_values))
+
+
+def cycles_of(model: FittedModel, name: Name) -> list[CycleEvidence]:
+    return [cycle for evidence in model.scorer.evidence for cycle in evidence.cycles(name)]
 
 
 def posterior_given(model: FittedModel, known: Known) -> Array:
@@ -34,7 +39,33 @@ def posterior_given(model: FittedModel, known: Known) -> Array:
 
 def evidence_given(model: FittedModel, known: Known) -> Array:
     """What the values add to the log odds of each class against all the others."""
-    return _log_odds(_scores(model, known)) - _log_odds(_log_prior(model)[None])
+    return _shift_in_log_odds(model, _scores(model, known))
+
+
+def cycle_evidence(model: FittedModel, cycle: CycleEvidence) -> Array:
+    """The same for each range of a cycle."""
+    return _shift_in_log_odds(model, _log_prior(model) + cycle.values)
+
+
+def _shift_in_log_odds(model: FittedModel, scores: Array) -> Array:
+    return _log_odds(scores) - _log_odds(_log_prior(model)[None])
+
+
+def term_given(model: FittedModel, term: Term, known: Known) -> Array:
+    """What one term says by itself about values of its columns, of shape (values, classes)."""
+    table = _table(model, known)
+    total = np.zeros((len(table), len(model.classes)))
+    for evidence in model.scorer.evidence:
+        if term in evidence.terms:
+            position = evidence.terms.index(term)
+            for rows in pieces(slice(0, len(table)), len(evidence.terms) * len(model.classes)):
+                total[rows] += evidence.split(table.slice(rows.start, rows.stop))[:, position]
+    return total
+
+
+def _table(model: FittedModel, known: Known) -> Frame:
+    unknown = np.full(len(next(iter(known.values()))), np.nan)
+    return Frame(model.columns, len(unknown), lambda position: known.get(model.columns[position], unknown))
 
 
 def _log_odds(scores: Array) -> Array:
@@ -55,11 +86,9 @@ def _log_prior(model: FittedModel) -> Array:
 
 
 def _scores(model: FittedModel, known: Known) -> Array:
-    scorer, count = model.scorer, len(next(iter(known.values())))
-    unknown = np.full(count, np.nan)
-    table = Frame(model.columns, count, lambda position: known.get(model.columns[position], unknown))
+    scorer, table = model.scorer, _table(model, known)
     knows_all = all(name in known for evidence in scorer.evidence for name in evidence.columns)
-    scores = np.tile(scorer.baseline if knows_all else _log_prior(model), (count, 1))
+    scores = np.tile(scorer.baseline if knows_all else _log_prior(model), (len(table), 1))
     for evidence in scorer.evidence:
         if not known.keys().isdisjoint(evidence.columns):
             terms = evidence.split_given(table, known.keys())

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_curve
 from posteriori.inspection.evaluation.evaluation import Evaluation
 from posteriori.inspection.explanation.wording import amount_text, share_text
 from posteriori.inspection.plots import style
-from posteriori.inspection.plots.canvas import Canvas
+from posteriori.inspection.plots.canvas import Canvas, drawing
 from posteriori.runtime.errors import ParameterError, listing
 
 _MOST_CLASSES = 25
@@ -21,10 +21,15 @@ _SHADES = LinearSegmentedColormap.from_list("shades", ["white", style.BLUE])
 
 
 def plot_evaluation(evaluation: Evaluation, kind: str | None, **options: Any) -> Figure:
+    with drawing(**options) as canvas:
+        return _plot(canvas, evaluation, kind)
+
+
+def _plot(canvas: Canvas, evaluation: Evaluation, kind: str | None) -> Figure:
     drawers = {"confusion": draw_confusion, "calibration": draw_calibration, "roc": draw_roc}
     if kind is not None and kind not in drawers:
         raise ParameterError(f"kind must be one of {listing(drawers)}, not {kind!r}.")
-    canvas, kinds = Canvas(**options), list(drawers) if kind is None else [kind]
+    kinds = list(drawers) if kind is None else [kind]
     side = 4.2 + ("confusion" in kinds) * 0.16 * max(0, min(len(evaluation.classes), _MOST_CLASSES) - 4)
     for ax, own in zip(canvas.panels(len(kinds), side + 0.2, side), kinds, strict=True):
         drawers[own](ax, evaluation, canvas.line)

@@ -29,9 +29,9 @@ def plot_importance(canvas: Canvas, ranking: pd.Series, names: Names) -> Figure:
     return canvas.finish()
 
 
-def draw_words(ax: Axes, fit: FittedModel, name: Name) -> None:
-    classes = fit.scorer.classes.tolist()
-    words = telling_words(fit, name, max(1, _MOST_WORDS // len(classes))).nlargest(_MOST_WORDS, "evidence")
+def draw_words(ax: Axes, model: FittedModel, name: Name) -> None:
+    classes = model.classes.tolist()
+    words = telling_words(model, name, max(1, _MOST_WORDS // len(classes))).nlargest(_MOST_WORDS, "evidence")
     words = words.sort_values("class", kind="stable")
     colours = [style.colour(classes.index(label)) for label in words["class"].tolist()]
     ax.barh(range(len(words)), words["evidence"].clip(upper=_LONGEST_BAR), 0.7, color=colours)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from posteriori.data.labels import LabelledBatch
+from posteriori.data.parsing import columns as cells
 from posteriori.data.sampling import PARTITION, Drawn, Sampler, positions_of
 from posteriori.data.sources.opening import is_dask, open_source
 from posteriori.data.sources.source import Request, Source
@@ -21,9 +22,9 @@ from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.records import Array, Names, offsets_of
 from posteriori.runtime.threads import thread_limit
 
-MOST_ROWS = 20_000
-_MOST_CELLS = 2**23
-_FEWEST_ROWS = 500
+MOST_ROWS = 20_000  # more would not change a histogram that anyone could see
+_MOST_CELLS = 2**23  # 64 MB of numbers, which bounds the sample of a wide table
+_FEWEST_ROWS = 500  # however wide it is
 _SEED = 1
 _NO_LABEL = np.array([None])
 
@@ -48,6 +49,16 @@ class Sample:
     def by_class(self) -> list[tuple[int, Array]]:
         """Each class that occurs, with its rows. Rows of no known class come under -1."""
         return [(label, np.flatnonzero(self.truth == label)) for label in np.unique(self.truth).tolist()]
+
+    def training(self, is_chosen: Array) -> TrainingData:
+        """The chosen rows, to fit on."""
+        assert self.labels is not None
+        side_arrays = {"labels": cells.as_array(self.labels.tolist()), "weights": self.weights * is_chosen}
+        return TrainingData(self.table, self.features, side_arrays=side_arrays)
+
+    def may_be_training_of(self, model: FittedModel) -> bool:
+        """Whether it was drawn from as many labelled rows as the model learnt from."""
+        return self.labels is not None and self.total == model.statistics.rows
 
     def fair(self, most: int = MOST_ROWS) -> Array:
         """Whether each row is among at most so many, for which all rows of the data had the same chance."""
@@ -74,7 +85,8 @@ def position_of(row: Any, index: Any, count: int) -> int:
     """A whole number is a position, if there is such a position. Anything else is an index label."""
     if isinstance(row, Integral) and -count <= int(row) < count:
         return int(row) % count
-    if index is None or not len(found := np.flatnonzero(np.asarray(index.isin([row])))):
+    found = np.empty(0) if index is None else np.flatnonzero(np.asarray(index.isin([row])))
+    if not len(found):
         raise ParameterError(f"There is no row {row!r}. Give a position, counted from 0, or an index label.")
     return int(found[0])
 
@@ -83,11 +95,9 @@ def draw_sample(
     model: FittedModel, rows: TrainingData | Source, index: Any = None, row: Any = None, most: int = MOST_ROWS
 ) -> Sample:
     """It takes one pass. To find a row in a source that is not in memory takes another."""
-    with (
-        thread_limit(model.settings.n_jobs),
-        nullcontext(rows) if row is None else rows.repeatable() as again,
-    ):
-        return _draw(model, again, index, row, most)
+    readable = nullcontext(rows) if row is None else rows.repeatable()
+    with thread_limit(model.settings.n_jobs), readable as opened:
+        return _draw(model, opened, index, row, most)
 
 
 def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any, most: int) -> Sample:
@@ -95,12 +105,12 @@ def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any,
     request = _request(model, source)
     features = request.columns
     width = source.cells_per_row(len(features)) if isinstance(source, Table) else len(features)
-    sampler = Sampler.of(source, features, min(most, max(_FEWEST_ROWS, _MOST_CELLS // width)), _SEED)
+    size = min(most, max(_FEWEST_ROWS, _MOST_CELLS // width))
+    sampler = Sampler.of(source, features, size, _SEED)
     wanted = -1 if row is None else _locate(source, row, index)
     seen = rows.map_reduce(partial(_look, sampler, wanted), partial(_merge, sampler), request)
     if not seen.drawn.total:
         raise DataError("There is nothing to show: no row has both a label and a weight above zero.")
-    known = {label: at for at, label in enumerate(model.classes.tolist())}
 
     def sample_of(drawn: Drawn) -> Sample:
         partition, offset = np.divmod(drawn.places, PARTITION)
@@ -109,7 +119,9 @@ def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any,
             table=drawn.rows(source, features).table,
             features=features,
             labels=None if drawn.classes[0] is None else drawn.classes[drawn.labels],
-            truth=np.array([known.get(label, -1) for label in drawn.classes.tolist()])[drawn.labels],
+            truth=np.array([model.class_positions.get(label, -1) for label in drawn.classes.tolist()])[
+                drawn.labels
+            ],
             weights=drawn.weights,
             names=index[positions] if isinstance(index, pd.Index) else pd.Index(positions),
             priority=drawn.priority,
@@ -123,7 +135,9 @@ def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any,
 def _request(model: FittedModel, source: Source) -> Request:
     """All the predictors that the data has, since another fit may use some that this one leaves out."""
     schema, present = model.schema, set(source.names)
-    features = schema.names if present >= set(schema.names) else [n for n in schema.names if n in present]
+    features = (
+        schema.names if present >= set(schema.names) else [name for name in schema.names if name in present]
+    )
     kinds = {name: source.kind(name) for name in schema.left_out if name in features}
     return Request(features, kinds | dict(schema.kinds))
 

@@ -1,7 +1,7 @@
 """A column as an axis of a plot: which values it shows, where they lie and what they are called."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import dates
@@ -21,13 +21,18 @@ from posteriori.inspection.explanation.wording import (
     value_text,
 )
 from posteriori.inspection.plots import style
-from posteriori.inspection.plots.probing import marginal_of
+from posteriori.inspection.plots.probing import evidence_given, marginal_of
 from posteriori.inspection.plots.sample import Sample
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name
 
-_MOST_LEVELS = 12
+_MOST_LEVELS = 12  # the months just fit
+_CURVE_POINTS = 200
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
+_SHORTEST_ABBREVIATION = 2
+_CORE = 0.1, 0.9  # the quantiles of a class that an axis always covers
 
 
 @dataclass(frozen=True)
@@ -45,16 +50,21 @@ class Numeric:
 
     def fine_grid(self) -> Array:
         marks = self.marginal.landmarks
-        return np.union1d(self.grid(200), marks[(marks > self.span[0]) & (marks < self.span[1])])
+        return np.union1d(self.grid(_CURVE_POINTS), marks[(marks > self.span[0]) & (marks < self.span[1])])
 
     def values(self, positions: Array) -> Array:
         return positions
+
+    def noise(self, positions: Array, rows: Array) -> Array | None:
+        """The sampling variance of each class's log density, if the model has one."""
+        return None if self.marginal.noise is None else self.marginal.noise(positions, rows)
 
     def label(self, axis: Axis) -> None:
         _frame(axis, self.name, self.span)
         if self.is_date and max(map(abs, self.span)) < MOST_DAYS:
             # Matplotlib, too, counts dates in days from 1970.
-            axis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
+            locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+            axis.set_major_locator(locator)
             axis.set_major_formatter(dates.ConciseDateFormatter(locator))
         else:
             style.number_ticks(axis, self.span)
@@ -78,19 +88,27 @@ class Nominal:
     def texts(self) -> list[str]:
         write = date_text if self.is_date else value_text
         labels, values = self.marginal.labels, self.marginal.values
-        return [labels[at] if labels else write(values[at]) for at in self.shown]
+        return [labels[cell] if labels else write(values[cell]) for cell in self.shown]
 
     def positions(self, table: Table) -> Array:
-        """NaN for a blank or unseen value, and infinity for one that is too rare to be shown."""
+        """NaN for a missing or unseen value, and infinity for one that is too rare to be shown."""
         places = np.full(FIRST + len(self.marginal.values), np.inf)
-        places[:FIRST], places[FIRST + np.array(self.shown, int)] = np.nan, range(len(self.shown))
+        places[:FIRST] = np.nan
+        places[FIRST + np.array(self.shown, int)] = self.grid()
         return places[self.marginal.cells.codes(table)[:, 0]]
 
     def grid(self, count: int = 0) -> Array:
         return np.arange(len(self.shown))
 
+    def fine_grid(self) -> Array:
+        return self.grid()
+
+    def noise(self, positions: Array, rows: Array) -> Array | None:
+        is_fitted = self.marginal.is_fitted
+        return self.marginal.noise(np.array(self.shown)[positions], rows) if is_fitted else None
+
     def values(self, positions: Array) -> Array:
-        return np.array([self.marginal.values[at] for at in self.shown], object)[positions]
+        return np.array([self.marginal.values[cell] for cell in self.shown], object)[positions]
 
     def label(self, axis: Axis) -> None:
         style.name_ticks(axis, self.texts(), 16)
@@ -105,38 +123,71 @@ def _frame(axis: Axis, name: Name, span: Span) -> None:
     axis.axes.set(**{"xlim" if axis is axis.axes.xaxis else "ylim": span})
 
 
-def variable_of(fit: FittedModel, name: Name, sample: Sample | None) -> Variable | None:
+def variable_of(model: FittedModel, name: Name, sample: Sample | None) -> Variable | None:
     """None if neither the model nor the data says what values the column takes."""
-    if name in text_columns(fit):
+    if name in text_columns(model):
         raise ParameterError(f"Column {name!r} holds text, which cannot be an axis. Choose another.")
-    kind = fit.schema.kinds.get(name, Kind.NUMBER)
-    marginal, seen = marginal_of(fit, name, None), None
-    if sample is not None and not isinstance(marginal, Discrete):
+    is_date, marginal = model.schema.kinds.get(name) is Kind.DATE, marginal_of(model, name, None)
+    if isinstance(marginal, Discrete):
+        if not marginal.has_values:
+            return None
+        return _in_order(model, Nominal(name, is_date, marginal, _commonest(model, marginal)))
+    seen = None
+    if sample is not None:
         values = sample.table.gather([name])[:, 0]
         seen = bulk(*(values[rows] for _, rows in sample.by_class()))
-        marginal = marginal_of(fit, name, seen)
-    if isinstance(marginal, Discrete):
-        shown = _commonest(marginal, fit.class_context().shares)
-        return Nominal(name, kind is Kind.DATE, marginal, shown) if shown else None
-    if seen is None and not len(marginal.landmarks):
+    if seen is not None:
+        return Numeric(name, is_date, cast(Continuous, marginal_of(model, name, seen)), padded(seen))
+    if not marginal.has_values:
         return None
-    span = padded(seen) if seen else padded((marginal.landmarks.min(), marginal.landmarks.max()), 0)
-    return Numeric(name, kind is Kind.DATE, marginal, span)
+    return Numeric(name, is_date, marginal, padded((marginal.landmarks.min(), marginal.landmarks.max()), 0))
 
 
-def _commonest(marginal: Discrete, class_shares: Array) -> list[int]:
-    values: Any = marginal.values
-    weight = np.zeros(len(values)) if marginal.shares is None else marginal.shares @ class_shares
-    kept = np.argsort(-weight, kind="stable")[:_MOST_LEVELS].tolist()
-    return sorted(kept, key=lambda at: (isinstance(values[at], str), values[at]))
+def _commonest(model: FittedModel, marginal: Discrete) -> list[int]:
+    if marginal.shares is None:
+        return list(range(min(len(marginal.values), _MOST_LEVELS)))
+    overall_shares = marginal.shares @ model.class_context().shares
+    return np.argsort(-overall_shares, kind="stable")[:_MOST_LEVELS].tolist()
+
+
+def _in_order(model: FittedModel, variable: Nominal) -> Nominal:
+    """Numbers, months and weekdays in their own order, and other categories by their effect."""
+    values = variable.values(variable.grid())
+    keys = _natural_ranks(values.tolist())
+    if keys is None:
+        evidence = np.nan_to_num(evidence_given(model, {variable.name: values})).round(9)
+        favoured = evidence.argmax(axis=1)
+        if model.decision.positive is not None:
+            keys = list(zip(-evidence[:, model.decision.positive], map(str, values), strict=True))
+        else:
+            keys = list(zip(favoured, -evidence.max(axis=1), map(str, values), strict=True))
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    return replace(variable, shown=[variable.shown[position] for position in order])
+
+
+def _natural_ranks(values: list[Any]) -> list[Any] | None:
+    if not any(isinstance(value, str) for value in values):
+        return values
+    for names in (_MONTHS.split(), _WEEKDAYS.split()):
+        ranks = [_rank_among(names, str(value)) for value in values]
+        if None not in ranks:
+            return ranks
+    return None
+
+
+def _rank_among(names: list[str], text: str) -> int | None:
+    """The position of the one name that the text spells or abbreviates."""
+    start = text.strip(" .").casefold()
+    matches = [position for position, name in enumerate(names) if name.startswith(start)]
+    return matches[0] if len(matches) == 1 and len(start) >= _SHORTEST_ABBREVIATION else None
 
 
 def bulk(*groups: Array) -> Span | None:
     """The range of the values without the wild ones. Each group's core is inside, however small it is."""
-    known = [finite for own in groups if len(finite := own[np.isfinite(own)])]
+    known = [group[np.isfinite(group)] for group in groups if np.isfinite(group).any()]
     if not known:
         return None
-    cores = np.array([np.quantile(own, [0.1, 0.9], method="nearest") for own in known])
+    cores = np.array([np.quantile(group, _CORE, method="nearest") for group in known])
     low, high, values = cores.min(), cores.max(), np.concatenate(known)
     reach = 2 * (high - low) or np.inf
     tame = values[(values >= low - reach) & (values <= high + reach)]
@@ -156,7 +207,8 @@ def marked_value(variable: Variable, row: Sample) -> tuple[float, str]:
     """Where the row lies, or the nearest edge, and a caption with its value."""
     position = variable.positions(row.table)[0]
     text = cell_texts(row.table.column(variable.name), np.arange(1), is_date=variable.is_date)[0] or "missing"
-    position = np.nan if np.isinf(position) else np.clip(position, *padded(variable.span, -0.005))
+    just_inside = padded(variable.span, -0.005)
+    position = np.nan if np.isinf(position) else np.clip(position, *just_inside)
     return float(position), f"{row_title(row)}: {text}"
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from posteriori.data.parsing import columns as cells
 from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
@@ -87,32 +86,26 @@ def _learnt_from(model: FittedModel, rows: TrainingData, evaluation: Evaluation,
     return np.allclose(twin.scorer.scores(sample.table), model.scorer.scores(sample.table))
 
 
-def _examples(sample: Sample, chosen: Array) -> TrainingData:
-    assert sample.labels is not None
-    side_arrays = {"labels": cells.as_array(sample.labels.tolist()), "weights": sample.weights * chosen}
-    return TrainingData(sample.table, sample.features, side_arrays=side_arrays)
-
-
 def _by_split(recipe: Recipe, sample: Sample) -> Assessment:
     """Fit on three quarters of the rows, and score the rest."""
     fair = sample.fair()
     tested = sample.fair(fair.sum() // 4)
-    other = recipe.fit(_examples(sample, fair & ~tested))
-    evaluation = Evaluation(other.classes, outcomes_of(other, _examples(sample, tested)), "one split")
+    other = recipe.fit(sample.training(fair & ~tested))
+    evaluation = Evaluation(other.classes, outcomes_of(other, sample.training(tested)), "one split")
     mistakes = _explained(other, sample, _worst_of(other, sample, np.flatnonzero(tested)))
     return Assessment(sample, evaluation, mistakes, Method.SPLIT)
 
 
 def _by_folds(recipe: Recipe, sample: Sample) -> Assessment:
     fair = sample.fair()
-    classes, outcomes, count = cross_validated(recipe, _examples(sample, fair), _FOLDS, 0)
+    classes, outcomes, count = cross_validated(recipe, sample.training(fair), _FOLDS, 0)
     evaluation = Evaluation(classes, outcomes, f"{count}-fold cross-validation")
     scored, mistakes = evaluation.scored, []
     worst = scored.position[_worst(scored.proba, scored.decided, scored.truth)][: fair.sum() // 4]
     if len(worst):
         # The model itself may have learnt from these rows, so a fit that lacks them explains them.
         fair[worst] = False
-        mistakes = _explained(recipe.fit(_examples(sample, fair)), sample, worst)
+        mistakes = _explained(recipe.fit(sample.training(fair)), sample, worst)
     return Assessment(sample, evaluation, mistakes, Method.FOLDS)
 
 

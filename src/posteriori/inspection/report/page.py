@@ -27,7 +27,7 @@ from posteriori.inspection.plots import style
 from posteriori.inspection.plots.quality import commonest_confusion, draw_calibration, draw_roc
 from posteriori.inspection.plots.sample import Data
 from posteriori.inspection.report.assessment import assess
-from posteriori.inspection.report.cards import card_of
+from posteriori.inspection.report.cards import cards_of, pair_cards
 from posteriori.inspection.report.pictures import quality_picture
 from posteriori.runtime.atomic import replacing
 from posteriori.runtime.records import Name
@@ -96,7 +96,9 @@ def _contents(
         "rest": Counter(family_texts(model, ranking.index[_MOST_RANKED:]).values()),
         "left_out": _by_reason(model.left_out),
         "terms": [own for block in model.statistics.blocks for own in _terms_of(block.family)],
-        "cards": [card_of(model, name, assessment.sample) for name in ranking.index[:_MOST_CARDS]],
+        "cards": cards_of(model, ranking.index[:_MOST_CARDS], assessment.sample),
+        "pairs": pair_cards(model, assessment.sample),
+        "positive": model.positive_label if len(model.classes) == 2 else None,
         "assessment": assessment,
         "quality": evaluation and _quality(evaluation),
     }
