@@ -146,7 +146,7 @@ def test_mass_leave_one_out(iris):
     case, table = numbers("mass")["iris"], iris
     for key, model in ("lda", LDA), ("qda", QDA):
         result = po.cross_validate(model(priors="uniform", ddof=1), table, "Species", np.arange(150))
-        assert_allclose(result.scored.proba[case["rows"]], case[key]["loo"]["posterior"], 1e-7, 1e-12)
+        assert_allclose(result.proba[case["rows"]], case[key]["loo"]["posterior"], 1e-7, 1e-12)
 
 
 def test_naivebayes_kernel(iris, smarket):

@@ -314,7 +314,7 @@ def test_the_plots_of_an_evaluation(gaussian):
     confusion, calibration, roc = result.plot().axes
     expected = confusion_matrix(NUMBERS.label, gaussian.predict(NUMBERS))
     assert [int(own.get_text()) for own in confusion.texts] == expected.ravel().tolist()
-    assert_allclose(calibration.lines[0].get_ydata(), result.calibration["right"])
+    assert_allclose(calibration.lines[0].get_ydata(), result.calibration["observed"])
     assert np.mean([auc(*own.get_xydata().T) for own in roc.lines[:3]]) == pytest.approx(result.auc)
 
 

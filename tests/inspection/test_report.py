@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 from samples import mixed_table
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 import posteriori as po
 
@@ -78,12 +79,38 @@ def test_held_out_rows_are_scored_by_the_model_itself_and_its_worst_mistake_expl
     assert re.search(r"It is a, but was taken for c .*?x = 14.25 [^<]*x toward c", words)
 
 
-def test_a_rare_class_is_not_overcounted_in_a_sample(report):
-    labels = np.arange(100_000) % 100 == 0
-    table = np.random.default_rng(0).normal(size=(100_000, 1))
-    words = report(po.GaussianNB().fit(table, labels), table, y=labels)
-    assert "a random 20,000 of the 100,000 rows" in words
-    assert accuracy_in(words) == pytest.approx(0.99, abs=0.003)
+def test_with_a_rare_class_it_leads_with_ranking_lift_and_the_cut_off(report):
+    """The rare class sorts first, and is not named as positive."""
+    random = np.random.default_rng(0)
+    is_bad = random.random(60_000) < 0.014
+    table = pd.DataFrame({"debt": random.normal(1.5 * is_bad), "status": np.where(is_bad, "bad", "good")})
+    model = po.NaiveBayes(threshold=0.97).fit(table[:20_000], "status")
+    new, is_bad = table[20_000:], is_bad[20_000:]
+    risk = model.predict_proba(new)[:, 0]
+    headline = report(model, new, held_out=True).partition("</header>")[0]
+    assert "it is right" not in headline
+    assert (
+        f"“bad”, which is {is_bad.mean():.1%} of the rows, with an AUC of {roc_auc_score(is_bad, risk):.3f} ("
+        in headline
+    )
+    assert f"holds {(risk[is_bad] > np.quantile(risk, 0.9)).mean():.1%} of that class" in headline
+    flagged = risk > 0.03
+    assert (
+        f"cut-off of 3.0%, it flags {flagged.mean():.1%} of the rows and finds {flagged[is_bad].mean():.1%}"
+        in headline
+    )
+
+
+def test_it_takes_the_options_of_cross_validation(report):
+    table = TABLE[["x", "label"]].assign(month=np.arange(240) % 6, customer=np.arange(240) // 4)
+    model = po.NaiveBayes().fit(table, "label ~ x")
+    for options in {"time": "month"}, {"groups": "customer", "repeats": 2}:
+        expected = po.cross_validate(model, table, "label ~ x", folds=5, **options)
+        words = report(model, table, **options)
+        assert f"Measured by {expected.method} on the 240 rows" in words
+        assert accuracy_in(words) == pytest.approx(expected.accuracy, abs=0.0005)
+    with pytest.raises(po.ParameterError, match="no held_out"):
+        report(model, table, time="month", held_out=True)
 
 
 def test_without_data_or_labels_no_quality_is_claimed(report):
@@ -168,7 +195,7 @@ def test_a_browser_shows_it_whole_on_a_phone_and_on_a_desktop(awkward_page):
     outer = awkward_page.with_name("measuring.html")
     outer.write_text(MEASURING.format(page=html.escape(awkward_page.read_text("utf-8"))), "utf-8")
     found = re.search(r"<pre>(\[.*\])</pre>", browse(outer, "--dump-dom"))[1]
-    expected = {"overflow": 0, "pictures": [True] * 3, "planted": 0, "heading": f"Predicting label{MARKUP}"}
+    expected = {"overflow": 0, "pictures": [True] * 5, "planted": 0, "heading": f"Predicting label{MARKUP}"}
     assert json.loads(html.unescape(found)) == [expected, expected]
 
 

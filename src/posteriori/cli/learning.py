@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,7 @@ from posteriori.cli.modelling import MODEL_NAMES, ModelFlags, import_estimators,
 from posteriori.cli.options import Data, Formula, Json, ModelFile, Scheduler, Target, Weight
 from posteriori.cli.outputs import check_model_output, check_report_output
 from posteriori.cli.reading import ReadingFlags, on_cluster, target_of
+from posteriori.cli.validating import ValidationFlags
 from posteriori.cli.waiting import progress
 from posteriori.runtime.errors import DataError, ParameterError
 
@@ -34,6 +36,7 @@ def fit(
     model: Annotated[str, model_flag(metavar="NAME", help=MODEL_NAMES)] = "auto",
     modelling: ModelFlags,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a report.")] = None,
+    validation: ValidationFlags,
     scheduler: Scheduler = None,
     json: Json = False,
     reading: ReadingFlags,
@@ -51,6 +54,12 @@ def fit(
         if report.resolve() == output.resolve():
             raise ParameterError(f"The model and the report cannot both be saved as {output}.")
         check_report_output(report, data)
+    elif validation.given():
+        raise ParameterError(
+            "--folds, --time, --group and --repeats say how to measure the model for --report."
+        )
+    if validation.groups is not None:  # the model must be the one that the report measures
+        modelling = replace(modelling, drop=[*(modelling.drop or ()), validation.groups])
     with reading.open(data) as files:
         estimator = modelling.estimator(model, files.names)
         labels = target_of(target, formula, files)
@@ -59,7 +68,7 @@ def fit(
                 estimator.fit(source, labels, weight)
             if report is not None:
                 with progress("Writing the report"):
-                    estimator.report(report, po.Dataset(source, labels, weight=weight))
+                    estimator.report(report, po.Dataset(source, labels, weight=weight), **validation.given())
                 say(f"Wrote {report}.")
         _save(estimator, output, json)
 

@@ -41,3 +41,9 @@ def check_report_output(output: Path, inputs: Iterable[str | Path]) -> None:
         raise ParameterError(
             f"{output} is not a name for a web page. Save the report as {output.stem}.html, say."
         )
+
+
+def check_picture_output(output: Path, inputs: Iterable[str | Path]) -> None:
+    check_output(output, inputs)
+    if output.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ParameterError(f"{output} is not a name for a picture. End it in .png, .svg or .pdf.")

@@ -1,9 +1,10 @@
 """The commands that measure how good a model is."""
 
-import time
 from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,9 +12,36 @@ import posteriori as po
 from posteriori.cli.console import print_json, print_text, say
 from posteriori.cli.modelling import MODEL_NAMES, ModelFlags, import_estimators, load_estimator, model_flag
 from posteriori.cli.options import Data, Formula, Json, ModelFile, Scheduler, Target, Weight
-from posteriori.cli.outputs import check_report_output
+from posteriori.cli.outputs import check_picture_output, check_report_output
 from posteriori.cli.reading import ReadingFlags, on_cluster, target_of
 from posteriori.cli.waiting import progress
+
+validation_flag = partial(Option, rich_help_panel="Validation")
+
+
+@dataclass(frozen=True)
+class ValidationFlags:
+    """How to divide the rows, for cross-validation and for reports."""
+
+    folds: Annotated[
+        int | None, validation_flag(metavar="N", help="The number of folds. By default 10, or 5 in a report.")
+    ] = None
+    time: Annotated[
+        str | None,
+        validation_flag(metavar="COL", help="Train on the past by this column, and test what follows."),
+    ] = None
+    groups: Annotated[
+        str | None,
+        validation_flag(
+            "--group", metavar="COL", help="Keep each group in one fold. The column is no predictor."
+        ),
+    ] = None
+    repeats: Annotated[
+        int | None, validation_flag(metavar="N", help="Repeat with other random folds, and average.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 def evaluate(
@@ -22,6 +50,10 @@ def evaluate(
     data: Data,
     target: Target = None,
     weight: Weight = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="The class to measure ranking for. By default, the model's.")
+    ] = None,
+    cutoffs: Annotated[bool, Option("--cutoffs", help="Also print what other thresholds would do.")] = False,
     scheduler: Scheduler = None,
     json: Json = False,
     reading: ReadingFlags,
@@ -34,11 +66,12 @@ def evaluate(
     """
     estimator = load_estimator(model)
     with reading.open(data) as files, on_cluster(files, scheduler) as source, progress("Evaluating"):
-        result = po.evaluate(estimator, source, target, weight)
+        result = po.evaluate(estimator, source, target, weight, positive=positive)
     if json:
         print_json(result.to_dict())
-    else:
-        print_text(result)
+        return
+    table = f"\n\n{result.cutoffs().to_string(index=False, float_format='{:.4f}'.format)}" if cutoffs else ""
+    print_text(f"{result}{table}")
 
 
 def cv(
@@ -54,40 +87,46 @@ def cv(
         ),
     ] = None,
     modelling: ModelFlags,
-    folds: Annotated[int, Option(metavar="N", help="The number of stratified folds.")] = 10,
+    validation: ValidationFlags,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Also draw the models' ROC curves.")] = None,
     scheduler: Scheduler = None,
     json: Json = False,
     reading: ReadingFlags,
 ) -> None:
     """Compare models by cross-validation.
 
+    They share the folds, and each is set against the first, with a 95% interval for the difference.
+
     \b
-    Example:
+    Examples:
       posteriori cv loans.csv --target default --model auto --model naive --model lda
+      posteriori cv loans.csv --target default --time issued --plot roc.png
     """
     import_estimators()
-    import pandas as pd
+    from posteriori.inspection.evaluation.comparison import comparison_text
 
-    from posteriori.inspection.evaluation.evaluation import MEASURES
-
-    results = []
+    if plot is not None:
+        check_picture_output(plot, data)
     with reading.open(data) as files:
         estimators = {name: modelling.estimator(name, files.names) for name in model or ["auto", "naive"]}
         labels = target_of(target, formula, files)
-        with on_cluster(files, scheduler) as source:
-            for name, estimator in estimators.items():
-                start = time.perf_counter()
-                with progress(f"Cross-validating {name}"):
-                    result = po.cross_validate(estimator, source, labels, folds, sample_weight=weight)
-                seconds = time.perf_counter() - start
-                results.append({"model": name, **result.to_dict(), "seconds": seconds})
+        with on_cluster(files, scheduler) as source, progress("Cross-validating"):
+            comparison = po.compare(estimators, source, labels, sample_weight=weight, **validation.given())
+    if plot is not None:
+        _draw(comparison, plot)
     if json:
-        print_json(results)
+        print_json(comparison.to_list())
         return
-    table = pd.DataFrame(results)[["model", *MEASURES, "seconds"]]
-    formatters = {"seconds": "{:.2f}".format}
-    say(f"{results[0]['rows']:,} rows, {results[0]['method']}")
-    print_text(table.to_string(index=False, float_format="{:.4f}".format, formatters=formatters))
+    say(comparison[comparison.baseline].trial.caption)
+    print_text(comparison_text(comparison))
+
+
+def _draw(comparison: "po.Comparison", path: Path) -> None:
+    from posteriori.runtime.atomic import replacing
+
+    with progress("Drawing"), replacing(path) as scratch:
+        comparison.plot().savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
+    say(f"Wrote {path}.")
 
 
 def report(
@@ -106,6 +145,7 @@ def report(
             "--held-out", help="The model never saw these rows, so score it on them. Else, cross-validate."
         ),
     ] = False,
+    validation: ValidationFlags,
     reading: ReadingFlags,
 ) -> None:
     """Write a page about a model, to send on.
@@ -119,5 +159,5 @@ def report(
     estimator = load_estimator(model)
     check_report_output(output, [model, *(data or ())])
     with reading.open(data) if data else nullcontext() as files, progress("Writing the report"):
-        estimator.report(output, files, y=target, held_out=held_out)
+        estimator.report(output, files, y=target, held_out=held_out, **validation.given())
     say(f"Wrote {output}.")

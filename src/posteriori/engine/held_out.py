@@ -1,14 +1,14 @@
 """A model for each fold that has not seen the fold's rows. Tuning and cross-validation both need them."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from posteriori.data.labels import LabelledBatch
+from posteriori.data.labels import LabelledBatch, unite_classes
 from posteriori.data.sources.source import Request
 from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
@@ -61,6 +61,11 @@ def _training_shares(outer: Selection | None, folds: Folds, fold: int, batch: La
         batch = batch._replace(weights=weights * outer(batch))
     shares = np.zeros(len(weights))
     return np.divide(folds.training_weights(batch, fold), weights, out=shares, where=weights > 0)
+
+
+def all_classes(of_parts: Iterable[Array]) -> Array:
+    """A fold or a batch may lack a rare class."""
+    return reduce(lambda known, more: unite_classes(known, more)[0], of_parts, np.zeros(0))
 
 
 def request_for(models: Sequence[FittedModel]) -> Request:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from posteriori.data.sources.in_memory import joined
-from posteriori.estimators import results
 from posteriori.estimators.augmenting import augmented
 from posteriori.estimators.classifier import Classifier
+from posteriori.inspection.evaluation.running import accuracy_of
+from posteriori.inspection.evaluation.splitting.scheme import Scheme
 from posteriori.inspection.explanation import overview
 from posteriori.inspection.explanation.explanation import Explanation
 from posteriori.inspection.explanation.importance import importances, telling_words
@@ -47,7 +48,8 @@ class Model(Classifier):
         >>> model.score(pets)
         1.0
         """
-        return results.evaluate(self, X, y, sample_weight).accuracy
+        model = self.fitted_model_
+        return accuracy_of(model, model.open_labelled(X, y, sample_weight))
 
     def augment(self, table: Any) -> Any:
         """Put the predictions beside the rows that they are for.
@@ -202,7 +204,16 @@ class Model(Classifier):
         return plot_model(self.fitted_model_, kind, self._shown(data, y), features, row, **style)
 
     def report(
-        self, path: str | os.PathLike[str], data: Any = None, *, y: Any = None, held_out: bool = False
+        self,
+        path: str | os.PathLike[str],
+        data: Any = None,
+        *,
+        y: Any = None,
+        held_out: bool = False,
+        folds: Any = None,
+        time: Any = None,
+        groups: Any = None,
+        repeats: int = 1,
     ) -> None:
         """Write one self-contained HTML page about the model.
 
@@ -219,6 +230,14 @@ class Model(Classifier):
             The classes of ``data``, if it lacks the model's target column.
         held_out : bool, default=False
             Say that the model never saw ``data``, so that it is scored on them as it is.
+        folds : int, array-like of shape (n_rows,), (train, test) pairs or splitter, optional
+            As in ``cross_validate``. By default five, or one split for a model that is slow to fit.
+        time : str or array-like of shape (n_rows,), optional
+            Train on the past and test on what follows, as in ``cross_validate``.
+        groups : str or array-like of shape (n_rows,), optional
+            Keep the rows of each group in one fold.
+        repeats : int, default=1
+            Cross-validate so many times with other random folds, and average.
 
         Examples
         --------
@@ -229,7 +248,10 @@ class Model(Classifier):
         """
         from posteriori.inspection.report import write_report
 
-        write_report(self.fitted_model_, self._recipe(), repr(self), path, self._shown(data, y), held_out)
+        scheme = Scheme(folds, time, groups, repeats)
+        write_report(
+            self.fitted_model_, self._recipe(), repr(self), path, self._shown(data, y), held_out, scheme
+        )
 
     def to_sql(self, table: str, dialect: str = "duckdb") -> str:
         """Write the model as a query.

@@ -5,13 +5,16 @@ from posteriori.estimators.discriminant import LinearDiscriminantAnalysis, Quadr
 from posteriori.estimators.drop_in import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from posteriori.estimators.loading import load
 from posteriori.estimators.naive import NaiveBayes
-from posteriori.estimators.results import Evaluation, cross_validate, evaluate
+from posteriori.estimators.validation import compare, cross_validate, evaluate
+from posteriori.inspection.evaluation.comparison import Comparison
+from posteriori.inspection.evaluation.evaluation import Evaluation
 from posteriori.inspection.explanation.explanation import Explanation
 
 __all__ = [
     "AutoBayes",
     "BernoulliNB",
     "CategoricalNB",
+    "Comparison",
     "ComplementNB",
     "Evaluation",
     "Explanation",
@@ -20,6 +23,7 @@ __all__ = [
     "MultinomialNB",
     "NaiveBayes",
     "QuadraticDiscriminantAnalysis",
+    "compare",
     "cross_validate",
     "evaluate",
     "load",

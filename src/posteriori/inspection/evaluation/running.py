@@ -1,142 +1,198 @@
-"""Evaluating a fitted model, and cross-validating an unfitted one."""
+"""Evaluating a fitted model, and cross-validating unfitted ones."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial, reduce
-from itertools import accumulate
-from numbers import Integral
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from posteriori.data.labels import LabelledBatch, unite_classes
-from posteriori.data.sampling import positions_of
-from posteriori.data.sources.source import Request
+from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
-from posteriori.engine.decisions import Decision
+from posteriori.engine.decisions import (
+    Costs,
+    Decision,
+    check_costs,
+    check_named_classes,
+    cost_matrix,
+    positive_position,
+)
 from posteriori.engine.fitted import FittedModel
+from posteriori.engine.folds import Folds, Stratified
+from posteriori.engine.held_out import all_classes, refitted_models, summarise_pieces
 from posteriori.engine.recipe import Recipe
-from posteriori.engine.scorer import Scorer
-from posteriori.engine.statistics import Statistics, used_columns, warn_of_unlabelled
+from posteriori.engine.statistics import Statistics, warn_of_unlabelled
 from posteriori.engine.targets import check_has_rows, check_is_categorical
-from posteriori.families.family import Block
-from posteriori.inspection.evaluation.folds import Given, Stratified, check_count, fold_numbers
+from posteriori.inspection.evaluation.evaluation import Evaluation
+from posteriori.inspection.evaluation.foreign import ForeignClassifier
 from posteriori.inspection.evaluation.outcomes import Outcomes
+from posteriori.inspection.evaluation.scoring import outcomes_of
+from posteriori.inspection.evaluation.splitting.buckets import BucketFolds, share_out
+from posteriori.inspection.evaluation.splitting.combined import JoinedFolds, RepeatedFolds
+from posteriori.inspection.evaluation.splitting.given import NumberedFolds
+from posteriori.inspection.evaluation.splitting.scheme import Division, Scheme
+from posteriori.inspection.evaluation.trial import Trial
 from posteriori.runtime.errors import DataError, DataWarning
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import thread_limit
 
-Folds = Stratified | Given
-Judge = tuple[Scorer, Decision]
+Learner = Recipe | ForeignClassifier
+
+_RANKING_FOLDS = 10  # as many as cross_validate has by default
 
 
-def outcomes_of(model: FittedModel, training: TrainingData) -> Outcomes:
-    judges = [(model.scorer, model.decision)]
+class Focus(NamedTuple):
+    """The class and the costs that the measures refer to. They do not change what a model predicts."""
+
+    positive: Any = None
+    costs: Costs | None = None
+
+    def among(self, classes: Array) -> Decision:
+        if self.costs is not None:
+            check_costs(self.costs)
+        check_named_classes(self.positive, self.costs, classes)
+        costs = None if self.costs is None else cost_matrix(self.costs, classes)
+        return Decision(positive_position(self.positive, classes), costs=costs)
+
+    def completed_by(self, other: Any) -> "Focus":
+        """With what this one leaves open taken from another, or from a model's settings."""
+        return Focus(
+            other.positive if self.positive is None else self.positive,
+            other.costs if self.costs is None else self.costs,
+        )
+
+
+class Validated(NamedTuple):
+    evaluation: Evaluation
+    models: list[FittedModel]  # for each fold; none for another library's classifier
+
+
+def evaluated(model: FittedModel, training: TrainingData, focus: Focus) -> Evaluation:
+    decision = focus.completed_by(model.settings).among(model.classes)
     with thread_limit(model.settings.n_jobs):
-        return training.map_reduce(
-            partial(_score, judges, model.classes, None), Outcomes.merge, model.request
-        )
+        outcomes = outcomes_of([model], model.classes, training)
+    return Evaluation(Trial(model.classes, decision, outcomes, "scored by the fitted model"))
 
 
-def cross_validated(
-    recipe: Recipe, training: TrainingData, folds: Any, seed: int
-) -> tuple[Array, Outcomes, int]:
-    """The classes, the outcomes of scoring each row with a model that never saw it, and the number of folds."""
-    with thread_limit(recipe.settings.n_jobs), training.repeatable() as training:
-        if isinstance(folds, Integral):
-            dealer: Folds = Stratified(check_count(folds), seed)
-        else:
-            numbers = fold_numbers(folds, training)
-            dealer = Given(check_count(int(numbers.max(initial=0)) + 1))
-            training = replace(training, side_arrays={**training.side_arrays, "folds": numbers})
-        # Both passes must cut the rows at the same places, since folds are dealt within each batch.
-        training = replace(training, even_batches=True)
-        models = (
-            _merged(recipe, training, dealer) if recipe.is_one_pass else _refitted(recipe, training, dealer)
-        )
-        classes = reduce(lambda left, right: unite_classes(left, right)[0], (own.classes for own in models))
-        judges = [(own.scorer, own.decision) for own in models]
-        kinds = {name: kind for own in models for name, kind in own.schema.kinds.items()}
-        request = Request(used_columns([block for own in models for block in own.statistics.blocks]), kinds)
-        return (
-            classes,
-            training.map_reduce(partial(_score, judges, classes, dealer), Outcomes.merge, request),
-            dealer.count,
-        )
+def accuracy_of(model: FittedModel, training: TrainingData) -> float:
+    """As ``evaluated``, but it keeps no rows."""
+    with thread_limit(model.settings.n_jobs):
+        outcomes = outcomes_of([model], model.classes, training, room=0)
+    return Evaluation(Trial(model.classes, model.decision, outcomes, "")).accuracy
 
 
-def _merged(recipe: Recipe, training: TrainingData, dealer: Folds) -> list[FittedModel]:
-    """Summarise each fold once. The model that tests a fold is the merge of all the others."""
-    schema, blocks = recipe.plan(training)
-    tallies = training.map_reduce(
-        partial(_tallies, blocks, dealer), _merge_each, Request(used_columns(blocks), schema.kinds)
+def cross_validated(learner: Learner, training: TrainingData, scheme: Scheme, focus: Focus) -> Validated:
+    """A model of one pass reads the rows twice: once to summarise the folds, and once to score them."""
+    with divided(training, scheme, [learner]) as division:
+        return validated_on(division, learner, focus)
+
+
+@contextmanager
+def divided(training: TrainingData, scheme: Scheme, learners: Sequence[Learner]) -> Iterator[Division]:
+    """The rows in folds that these learners share."""
+    with training.repeatable() as training:
+        training, key = scheme.keyed(training)
+        recipe = next(filter(_is_one_pass, learners), None)
+        with thread_limit(None if recipe is None else recipe.settings.n_jobs):
+            # In memory, reading the key by itself costs less than summarising its many small buckets.
+            rides_along = key is not None and not isinstance(training.source, Table)
+            division = scheme.divide(training, key, recipe if rides_along else None)
+        yield division
+
+
+def _is_one_pass(learner: Learner) -> TypeGuard[Recipe]:
+    return isinstance(learner, Recipe) and learner.is_one_pass
+
+
+def validated_on(division: Division, learner: Learner, focus: Focus) -> Validated:
+    if isinstance(learner, Recipe):
+        focus = focus.completed_by(learner.settings)
+    classes, outcomes, models = _held_out(learner, division)
+    trial = Trial(
+        classes,
+        focus.among(classes),
+        outcomes,
+        division.method,
+        folds=division.fold_table(),
+        are_groups=division.groups is not None,
+        has_probabilities=isinstance(learner, Recipe) or learner.has_probabilities,
     )
-    whole = reduce(Statistics.merge, tallies)
+    evaluation = Evaluation(trial)
+    larger = _larger_folds(division, trial)
+    if larger is not None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataWarning)  # they have just been given
+            ranked_classes, ranked, _ = _held_out(learner, replace(division, folds=larger, summarised=None))
+        if len(ranked_classes) == len(classes):
+            evaluation = Evaluation(replace(trial, in_larger_folds=ranked))
+    return Validated(evaluation, models)
+
+
+def _held_out(learner: Learner, division: Division) -> tuple[Array, Outcomes, list[FittedModel]]:
+    """The classes, the outcomes of scoring each row with a fit that never saw it, and those fits."""
+    if not isinstance(learner, Recipe):
+        return *learner.held_out_outcomes(division), []
+    training, folds = division.training, division.folds
+    with thread_limit(learner.settings.n_jobs):
+        if learner.is_one_pass:
+            models = _merged_models(learner, division)
+        else:
+            models = list(refitted_models(learner.fit, training, folds))
+        classes = all_classes(model.classes for model in models)
+        return classes, outcomes_of(models, classes, training, folds, division.groups), models
+
+
+def _merged_models(recipe: Recipe, division: Division) -> list[FittedModel]:
+    """Each piece of the data is summarised once, and a fold's model is a merge of pieces."""
+    training, folds, summarised = division.training, division.folds, division.summarised
+    if summarised is not None and summarised.recipe is recipe:
+        plan, pieces = summarised.plan, summarised.pieces
+    else:
+        plan = recipe.plan(training)
+        pieces = summarise_pieces(training, plan, folds)
+    _check_whole(reduce(Statistics.merge, map(_counts_only, pieces)), recipe, training)
+    models = []
+    for statistics in folds.training_statistics(pieces):
+        if not statistics.rows:
+            raise DataError(
+                "A fold has no rows to train on. Cross-validation needs rows in at least two folds."
+            )
+        models.append(FittedModel(recipe.name, plan.schema, statistics, recipe.settings))
+    return models
+
+
+def _counts_only(statistics: Statistics) -> Statistics:
+    return replace(statistics, blocks=(), summaries=())
+
+
+def _check_whole(whole: Statistics, recipe: Recipe, training: TrainingData) -> None:
+    """The checks that a fit on all the rows would make."""
     check_has_rows(whole)
     check_is_categorical(whole, training.target)
+    check_named_classes(recipe.settings.positive, recipe.settings.costs, whole.classes)
     warn_of_unlabelled(whole, training.target)
-    training_sets = leave_one_fold_out(tallies)
-    if not all(statistics.rows for statistics in training_sets):
-        raise DataError(
-            "A fold has no rows to train on. Cross-validation needs at least two rows, in two folds."
-        )
-    return [FittedModel(recipe.name, schema, statistics, recipe.settings) for statistics in training_sets]
 
 
-def leave_one_fold_out(folds: Sequence[Statistics]) -> list[Statistics]:
-    """For each of two or more folds, the merge of all the others.
+def _larger_folds(division: Division, trial: Trial) -> Folds | None:
+    """Folds to measure the ranking in, if the given ones are too small to hold a mix of classes.
 
-    Merging from both ends keeps the work in proportion to the number of folds.
+    A model leans against the rows that it left out. Where a fold is nearly one class, as in leave-one-out,
+    pooling the scores of different models so understates the AUC: to 0, for a model that knows nothing
+    (Parker, Günter and Bedo, 2007). Rows that were scored by one model can be compared fairly.
     """
-    from_first = list(accumulate(folds[:-1], Statistics.merge))
-    from_last = list(accumulate(folds[:0:-1], Statistics.merge))
-    inner = map(Statistics.merge, from_first[:-1], from_last[-2::-1] if len(folds) > 2 else ())
-    return [from_last[-1], *inner, from_first[-1]]
-
-
-def _refitted(recipe: Recipe, training: TrainingData, dealer: Folds) -> list[FittedModel]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # each fold would repeat them
-        return [
-            recipe.fit(replace(training, select=partial(_outside, dealer, fold)))
-            for fold in range(dealer.count)
-        ]
-
-
-def _outside(dealer: Folds, fold: int, rows: LabelledBatch) -> Array:
-    return dealer.of(rows) != fold
-
-
-def _by_fold(rows: LabelledBatch, dealer: Folds | None) -> list[Array]:
-    """The rows of each fold that have weight."""
-    if dealer is None:
-        return [np.flatnonzero(rows.weights)]
-    folds = np.where(rows.weights > 0, dealer.of(rows), dealer.count).astype(np.min_scalar_type(dealer.count))
-    ends = np.cumsum(np.bincount(folds, minlength=dealer.count))
-    return np.split(np.argsort(folds, kind="stable"), ends)[: dealer.count]
-
-
-def _tallies(blocks: Sequence[Block], dealer: Folds, rows: LabelledBatch) -> list[Statistics]:
-    tallies = [Statistics.of(rows.take(own).compact(), blocks) for own in _by_fold(rows, dealer)]
-    return [replace(tallies[0], unlabelled=rows.unlabelled), *tallies[1:]]
-
-
-def _merge_each(left: list[Statistics], right: list[Statistics]) -> list[Statistics]:
-    return list(map(Statistics.merge, left, right))
-
-
-def _score(judges: Sequence[Judge], classes: Array, dealer: Folds | None, rows: LabelledBatch) -> Outcomes:
-    outcomes, positions = Outcomes.none(), positions_of(rows.table)
-    for (scorer, decision), at in zip(judges, _by_fold(rows, dealer), strict=True):
-        if not len(at):
-            continue
-        own = rows if len(at) == len(rows.labels) else rows.take(at)
-        proba = scorer.proba(own.table)
-        decided = decision.choose(proba)
-        if len(scorer.classes) < len(classes):  # a rare class was missing from this fold's training rows
-            places, narrow = unite_classes(classes, scorer.classes)[2], proba
-            proba, decided = np.zeros((len(at), len(classes))), places[decided]
-            proba[:, places] = narrow
-        outcomes = outcomes.merge(Outcomes.of(own, positions[at], classes, proba, decided))
-    return outcomes
+    folds = division.folds.rounds[0] if isinstance(division.folds, RepeatedFolds) else division.folds
+    if type(folds) not in (Stratified, NumberedFolds, BucketFolds):  # the others cannot be joined
+        return None
+    support = trial.confusion.support
+    # Weights under 1 are not counts, so they are scaled up until a row is one case on average.
+    cases = support * max(1, trial.outcomes.rows / support.sum())
+    outside_commonest = round(cases.sum() - cases.max())
+    count = min(_RANKING_FOLDS, outside_commonest)
+    if outside_commonest >= 2 * folds.count or not 2 <= count < folds.count:
+        return None
+    rows = trial.of_rows.rows
+    class_weights = np.zeros((division.folds.count, len(trial.classes) + 1))
+    np.add.at(class_weights, (rows.fold, rows.truth), rows.weight)
+    return JoinedFolds(folds, share_out(class_weights[: folds.count], count, seed=0), count)

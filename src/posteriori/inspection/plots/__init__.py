@@ -1,7 +1,6 @@
 """Figures of models, explanations and evaluations. They use neither pyplot nor its global settings."""
 
 from posteriori.inspection.plots.model import plot_model
-from posteriori.inspection.plots.quality import plot_evaluation
 from posteriori.inspection.plots.waterfall import plot_waterfall
 
-__all__ = ["plot_evaluation", "plot_model", "plot_waterfall"]
+__all__ = ["plot_model", "plot_waterfall"]

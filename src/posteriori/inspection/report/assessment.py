@@ -1,9 +1,8 @@
-"""A model's quality and its worst mistakes, always from rows that the scoring fit never saw."""
+"""Measuring a model for its report, always on rows that the scoring fit never saw."""
 
 import warnings
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,38 +11,28 @@ from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.inspection.evaluation.evaluation import Evaluation
-from posteriori.inspection.evaluation.running import cross_validated, outcomes_of
-from posteriori.inspection.explanation.explanation import Explanation
-from posteriori.inspection.explanation.wording import factor_text
+from posteriori.inspection.evaluation.running import (
+    Focus,
+    Validated,
+    cross_validated,
+    evaluated,
+    validated_on,
+)
+from posteriori.inspection.evaluation.splitting.scheme import Scheme
 from posteriori.inspection.plots.sample import Data, Sample, draw_sample, index_of, rows_of
-from posteriori.runtime.errors import DataWarning, PosterioriError
-from posteriori.runtime.records import Array
+from posteriori.inspection.report.mistakes import Mistake, worst_mistakes
+from posteriori.runtime.errors import DataWarning, ParameterError, PosterioriError
+from posteriori.runtime.mentions import mention
 
 _FOLDS = 5
-_MISTAKES = 6
-_REASONS = 4
 _ROWS_FOR_A_SPLIT = 4_000  # from here on, a model that must be fitted afresh for each fold is fitted once
+_RARE = 0.4  # of two classes, one with a smaller share than this is taken to be the one of interest
 
 
 class Method(StrEnum):
     HELD_OUT = "held out"
     FOLDS = "folds"
     SPLIT = "split"
-
-
-class Reason(NamedTuple):
-    text: str
-    factor: str
-    toward: Any
-    length: float  # as a share of the row's strongest
-
-
-class Mistake(NamedTuple):
-    row: Any
-    truth: Any
-    said: Any
-    confidence: float
-    reasons: list[Reason]
 
 
 @dataclass(frozen=True)
@@ -56,88 +45,72 @@ class Assessment:
     obstacle: str = ""  # why there is no evaluation
 
 
-def assess(model: FittedModel, recipe: Recipe, data: Data | None, held_out: bool) -> Assessment:
+def focus_of(model: FittedModel) -> Focus:
+    """Unless a class of interest is named, a reader wants to know about the rarer of two."""
+    shares = model.class_weight / model.class_weight.sum()
+    if model.settings.positive is None and len(shares) == 2 and shares[0] < _RARE:
+        return Focus(model.classes.tolist()[0])
+    return Focus(model.positive_label)
+
+
+def assess(
+    model: FittedModel, recipe: Recipe, data: Data | None, held_out: bool, scheme: Scheme
+) -> Assessment:
+    """The scheme's ``folds`` may be None, which leaves them to the report."""
+    is_scheme_given = scheme.folds is not None or scheme.has_key or scheme.repeats > 1
+    if is_scheme_given and (held_out or data is None):
+        options = ", ".join(map(mention, ("folds", "time", "groups", "repeats")))
+        raise ParameterError(
+            f"{options} are for cross-validation, so they need data and no {mention('held_out')}."
+        )
     if data is None:
         return Assessment(obstacle="the report was made without data.")
-    rows, index = rows_of(model, data), index_of(data)
+    rows = rows_of(model, data)
     if not isinstance(rows, TrainingData):
-        return Assessment(draw_sample(model, rows, index), obstacle="the data has no labels.")
-    with rows.repeatable(needed=held_out) as rows, warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them
-        sample = draw_sample(model, rows, index)
+        return Assessment(draw_sample(model, rows), obstacle="the data has no labels.")
+
+    index = index_of(data)
+    index = index if isinstance(index, pd.Index) else None
+    with rows.repeatable() as rows:
+        sample = draw_sample(model, rows)
         if held_out:
-            evaluation = Evaluation(model.classes, outcomes_of(model, rows), "scored by the fitted model")
-            if not _learnt_from(model, rows, evaluation, sample):
-                mistakes = _explained(model, sample, _worst_of(model, sample, np.arange(len(sample.table))))
-                return Assessment(sample, evaluation, mistakes, Method.HELD_OUT)
-        is_slow = not recipe.is_one_pass and sample.fair().sum() >= _ROWS_FOR_A_SPLIT
+            result = Validated(evaluated(model, rows, focus_of(model)), [model])
+            if not _learnt_from(model, rows, result.evaluation, sample):
+                return Assessment(
+                    sample, result.evaluation, worst_mistakes(result, sample, index), Method.HELD_OUT
+                )
         try:
-            return replace((_by_split if is_slow else _by_folds)(recipe, sample), was_training=held_out)
+            result, method = _cross_validated(model, recipe, rows, sample, scheme)
         except PosterioriError as error:
+            if is_scheme_given:
+                raise
             return Assessment(sample, obstacle=f"a fit on part of the rows failed. {error}")
+        mistakes = worst_mistakes(result, sample, index)
+        return Assessment(sample, result.evaluation, mistakes, method, was_training=held_out)
 
 
 def _learnt_from(model: FittedModel, rows: TrainingData, evaluation: Evaluation, sample: Sample) -> bool:
     """Whether these rows alone give the very same model."""
-    counts = evaluation.confusion.sum(axis=1).to_numpy()
-    if counts.shape != model.class_weight.shape or not np.allclose(counts, model.class_weight, 1e-9, 0):
+    weights = evaluation.trial.confusion.support
+    if weights.shape != model.class_weight.shape or not np.allclose(weights, model.class_weight, 1e-9, 0):
         return False
     twin = model.refit(rows)
-    return np.allclose(twin.scorer.scores(sample.table), model.scorer.scores(sample.table))
+    probe = sample.table.slice(0, 1000)  # enough to tell two models apart, however many the classes
+    return np.allclose(twin.scorer.scores(probe), model.scorer.scores(probe))
 
 
-def _by_split(recipe: Recipe, sample: Sample) -> Assessment:
-    """Fit on three quarters of the rows, and score the rest."""
-    fair = sample.fair()
-    tested = sample.fair(fair.sum() // 4)
-    other = recipe.fit(sample.training(fair & ~tested))
-    evaluation = Evaluation(other.classes, outcomes_of(other, sample.training(tested)), "one split")
-    mistakes = _explained(other, sample, _worst_of(other, sample, np.flatnonzero(tested)))
-    return Assessment(sample, evaluation, mistakes, Method.SPLIT)
-
-
-def _by_folds(recipe: Recipe, sample: Sample) -> Assessment:
-    fair = sample.fair()
-    classes, outcomes, count = cross_validated(recipe, sample.training(fair), _FOLDS, 0)
-    evaluation = Evaluation(classes, outcomes, f"{count}-fold cross-validation")
-    scored, mistakes = evaluation.scored, []
-    worst = scored.position[_worst(scored.proba, scored.decided, scored.truth)][: fair.sum() // 4]
-    if len(worst):
-        # The model itself may have learnt from these rows, so a fit that lacks them explains them.
-        fair[worst] = False
-        mistakes = _explained(recipe.fit(sample.training(fair)), sample, worst)
-    return Assessment(sample, evaluation, mistakes, Method.FOLDS)
-
-
-def _truth(model: FittedModel, sample: Sample, rows: Array) -> Array:
-    """The position of each row's label among the model's classes, or -1."""
-    assert sample.labels is not None
-    return pd.Index(model.classes).get_indexer(sample.labels[rows])
-
-
-def _worst_of(model: FittedModel, sample: Sample, rows: Array) -> Array:
-    proba = model.scorer.proba(sample.table.take(rows))
-    return rows[_worst(proba, model.decision.choose(proba), _truth(model, sample, rows))]
-
-
-def _worst(proba: Array, decided: Array, truth: Array) -> Array:
-    """The mistaken rows that gave their true class the least probability, with a few to spare."""
-    wrong = np.flatnonzero(decided != truth)
-    own = np.where(truth[wrong] < 0, 0, proba[wrong, truth[wrong]])
-    return wrong[np.argsort(own, kind="stable")[: _MISTAKES + 2]]
-
-
-def _explained(model: FittedModel, sample: Sample, rows: Array) -> list[Mistake]:
-    if not len(rows):
-        return []
-    assert sample.labels is not None
-    explanation = Explanation(model, sample.table.take(rows))
-    (winners, rivals), truth = explanation.contest, _truth(model, sample, rows)
-    strongest = explanation.strongest(_REASONS, against=np.where(truth < 0, rivals, truth))
-    mistakes = []
-    for at, (row, said) in enumerate(zip(rows, explanation.predictions.tolist(), strict=True)):
-        own, confidence = strongest[strongest["row"] == at], explanation.proba[at, winners[at]]
-        pulls = own["pull"].abs()
-        reasons = list(map(Reason, own["text"], map(factor_text, pulls), own["toward"], pulls / pulls.max()))
-        mistakes.append(Mistake(sample.names[row], sample.labels.item(row), said, confidence, reasons))
-    return [mistake for mistake in mistakes if mistake.said != mistake.truth][:_MISTAKES]
+def _cross_validated(
+    model: FittedModel, recipe: Recipe, rows: TrainingData, sample: Sample, scheme: Scheme
+) -> tuple[Validated, Method]:
+    rows = replace(rows, features=sample.features)  # the data may have columns that the model was not given
+    is_slow = not recipe.is_one_pass and sample.total >= _ROWS_FOR_A_SPLIT
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them
+        if scheme.folds is None and scheme.repeats == 1 and is_slow:
+            quarters = replace(
+                scheme, folds=4 if scheme.time is None else 3
+            )  # three cuts in time make four periods
+            division = quarters.divide(*quarters.keyed(rows)).last_fold()
+            return validated_on(division, recipe, focus_of(model)), Method.SPLIT
+        scheme = replace(scheme, folds=_FOLDS) if scheme.folds is None else scheme
+        return cross_validated(recipe, rows, scheme, focus_of(model)), Method.FOLDS

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from posteriori import __version__
@@ -12,23 +11,16 @@ from posteriori.auto.terms.weighted import Weighted
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.families.family import Family
-from posteriori.inspection.evaluation.evaluation import Evaluation
+from posteriori.inspection.evaluation.splitting.scheme import Scheme
 from posteriori.inspection.explanation.facts import family_texts
 from posteriori.inspection.explanation.importance import ranked
 from posteriori.inspection.explanation.overview import decision_text
-from posteriori.inspection.explanation.wording import (
-    amount_text,
-    class_title,
-    column_title,
-    counted,
-    share_text,
-)
-from posteriori.inspection.plots import style
-from posteriori.inspection.plots.quality import commonest_confusion, draw_calibration, draw_roc
 from posteriori.inspection.plots.sample import Data
-from posteriori.inspection.report.assessment import assess
+from posteriori.inspection.report.assessment import assess, focus_of
 from posteriori.inspection.report.cards import cards_of, pair_cards
-from posteriori.inspection.report.pictures import quality_picture
+from posteriori.inspection.report.filters import filters_for
+from posteriori.inspection.report.layout import in_lanes
+from posteriori.inspection.report.quality import TOP_SHARE, Quality
 from posteriori.runtime.atomic import replacing
 from posteriori.runtime.records import Name
 
@@ -43,11 +35,12 @@ def write_report(
     settings: str,
     path: str | os.PathLike[str],
     data: Data | None,
-    held_out: bool = False,
+    held_out: bool,
+    scheme: Scheme,
 ) -> None:
     with replacing(path) as scratch:  # entered first, so that a bad path is refused before the work
         template = _environment(model).get_template("report.html")
-        page = template.render(_contents(model, recipe, settings, data, held_out))
+        page = template.render(_contents(model, recipe, settings, data, held_out, scheme))
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
@@ -59,26 +52,18 @@ def _environment(model: FittedModel) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    colours = {label: style.colour(at) for at, label in enumerate(model.classes.tolist())}
-    environment.filters |= {
-        "colour": lambda label: colours.get(label, style.FAINT),
-        "column": column_title,
-        "class": class_title,
-        "amount": amount_text,
-        "counted": counted,
-        "decimal": lambda number: "n/a" if np.isnan(number) else f"{number:.3f}",
-        "percent": share_text,
-        "width": lambda share: f"{100 * share:.1f}%",
-    }
+    environment.filters |= filters_for(model.classes)
     return environment
 
 
 def _contents(
-    model: FittedModel, recipe: Recipe, settings: str, data: Data | None, held_out: bool
+    model: FittedModel, recipe: Recipe, settings: str, data: Data | None, held_out: bool, scheme: Scheme
 ) -> dict[str, Any]:
-    assessment = assess(model, recipe, data, held_out)
+    assessment = assess(model, recipe, data, held_out, scheme)
     ranking = ranked(model)
     evaluation = assessment.evaluation
+    focused = _seen_from_focus(model)
+    cards = cards_of(focused, ranking.index[:_MOST_CARDS], assessment.sample)
     return {
         "version": __version__,
         "most": _MOST_LINES,
@@ -95,13 +80,23 @@ def _contents(
         "families": family_texts(model, ranking.index[:_MOST_RANKED]),
         "rest": Counter(family_texts(model, ranking.index[_MOST_RANKED:]).values()),
         "left_out": _by_reason(model.left_out),
-        "terms": [own for block in model.statistics.blocks for own in _terms_of(block.family)],
-        "cards": cards_of(model, ranking.index[:_MOST_CARDS], assessment.sample),
-        "pairs": pair_cards(model, assessment.sample),
-        "positive": model.positive_label if len(model.classes) == 2 else None,
+        "terms": [sort for block in model.statistics.blocks for sort in _terms_of(block.family)],
+        "cards": cards,
+        "lanes": in_lanes(cards),
+        "pairs": pair_cards(focused, assessment.sample),
+        "positive": focused.positive_label if len(model.classes) == 2 else None,
         "assessment": assessment,
-        "quality": evaluation and _quality(evaluation),
+        "quality": evaluation and Quality(evaluation, model.decision),
+        "is_by_time": scheme.time is not None,
+        "has_costs": model.decision.costs is not None,
+        "top_share": TOP_SHARE,
     }
+
+
+def _seen_from_focus(model: FittedModel) -> FittedModel:
+    """For drawing the columns' evidence toward the class that the rest of the page is about."""
+    options = model.settings._replace(positive=focus_of(model).positive, threshold=None, costs=None)
+    return model.with_scoring_options(options)
 
 
 def _by_reason(reasons: dict[Name, str]) -> dict[str, list[Name]]:
@@ -116,17 +111,3 @@ def _terms_of(family: Family) -> list[tuple[str, list[Name]]]:
     if not isinstance(family, Weighted):
         return []
     return [(family.heading, weights.index.tolist()) for _, weights in family.overview()]
-
-
-def _quality(evaluation: Evaluation) -> dict[str, Any]:
-    support, confusion = evaluation.per_class["support"], commonest_confusion(evaluation)
-    return {
-        "evaluation": evaluation,
-        "commonest": support.idxmax(),
-        "by_guessing": support.max() / support.sum(),
-        "per_class": evaluation.per_class.reset_index().to_dict("records"),
-        "predicted": confusion.columns.tolist(),
-        "confusion": list(zip(confusion.index.tolist(), confusion.to_numpy().tolist(), strict=True)),
-        "calibration": quality_picture(draw_calibration, evaluation),
-        "roc": quality_picture(draw_roc, evaluation),
-    }

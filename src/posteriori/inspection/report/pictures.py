@@ -2,9 +2,8 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Callable
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -17,6 +16,7 @@ from posteriori.inspection.plots import style
 from posteriori.inspection.plots.distributions import draw_pdf
 from posteriori.inspection.plots.effects import draw_cycle, draw_evidence, draw_pair
 from posteriori.inspection.plots.panel import Panel
+from posteriori.inspection.plots.quality import draw_quality
 from posteriori.inspection.plots.sample import Sample
 from posteriori.inspection.plots.variables import Numeric, Variable
 
@@ -73,11 +73,12 @@ def _with_notes(figure: Figure, ax: Axes) -> Picture:
 
 
 @style.house_style()
-def quality_picture(draw: Callable[[Any, Evaluation, Any], None], evaluation: Evaluation) -> str:
-    figure = Figure((4.2, 3.4))
-    draw(ax := figure.add_axes((_LEFT, 0.14, _WIDTH, 0.83)), evaluation, {})
-    ax.set_title("")
-    return _address(figure)
+def quality_picture(evaluation: Evaluation, kind: str) -> str:
+    figure = Figure((4.2, 3.0) if kind == "calibration" else (3.4, 3.2))
+    ax = figure.add_axes((0.17, 0.15, 0.78, 0.82) if kind == "calibration" else (0.2, 0.14, 0.75, 0.84))
+    draw_quality(ax, evaluation, kind, {})
+    ax.set_title("")  # the page gives the figures and names the class
+    return _with_notes(figure, ax).address
 
 
 def _address(figure: Figure) -> str:
