@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import FIRST, Levels
 from posteriori.runtime.errors import listing
-from posteriori.runtime.records import Array, Names, Record
+from posteriori.runtime.records import Array, Names, Record, union
 
 
 def dimension_owners(numbers: Names, indicators: Sequence[int] | Array) -> Array:
@@ -32,28 +33,59 @@ class Design(Record):
         """The position in ``columns`` that each dimension comes from."""
         return dimension_owners(self.numbers, self.levels.widths - FIRST)
 
+    @property
+    def dimension_columns(self) -> Names:
+        """The column that each dimension comes from."""
+        return [self.columns[owner] for owner in self.owners.tolist()]
+
+    def indicators(self) -> Iterator[tuple[Sequence[object], Array]]:
+        """The levels of each categorical column, and their dimensions."""
+        for column, levels in enumerate(self.levels.levels, len(self.numbers)):
+            yield levels, np.flatnonzero(self.owners == column)
+
     def labels(self, dimensions: Array) -> list[object]:
-        pairs = zip(self.levels.columns, self.levels.levels, strict=True)
-        every = [*self.numbers, *(f"{name}={level}" for name, levels in pairs for level in levels)]
-        return [every[at] for at in dimensions]
+        """A number's name, or ``column=level`` for an indicator."""
+        columns = zip(self.levels.columns, self.levels.levels, strict=True)
+        every = [*self.numbers, *(f"{name}={level}" for name, levels in columns for level in levels)]
+        return [every[dimension] for dimension in dimensions]
 
     def listed(self, dimensions: Array) -> str:
         """The columns that some dimensions come from, for a message."""
-        return listing(self.columns[at] for at in np.unique(self.owners[dimensions]))
+        return listing(self.columns[owner] for owner in np.unique(self.owners[dimensions]))
+
+    def united(self, other: "Design") -> tuple["Design", Array, Array]:
+        """The dimensions of both, and where those of each side stand among them."""
+        numbers, other_numbers = union(self.numbers, other.numbers)
+        levels, cells, other_cells = self.levels.united(other.levels)
+        dimension_of_cell = len(numbers) + np.cumsum(_is_level(levels)) - 1
+        indicators = dimension_of_cell[cells][_is_level(self.levels)]
+        other_indicators = dimension_of_cell[other_cells][_is_level(other.levels)]
+        places = np.concatenate([np.arange(len(self.numbers)), indicators])
+        return Design(numbers, levels), places, np.concatenate([other_numbers, other_indicators])
+
+    def only(self, is_kept: Array) -> "Design":
+        """Without the levels whose dimensions are not kept."""
+        levels = [list(compress(levels, is_kept[dimensions])) for levels, dimensions in self.indicators()]
+        return Design(self.numbers, Levels(self.levels.columns, levels))
 
     def rows(self, table: Table, height: int) -> Iterator[tuple[slice, Array]]:
-        """The matrix, at most ``height`` rows at a time. A blank or unseen category makes its indicators NaN."""
+        """The matrix, at most ``height`` rows at a time. A missing or unseen category makes its indicators NaN."""
         if not self.levels.columns:
-            for rows, _, values in table.numbers(self.numbers, whole_rows=True):
+            for run, _, values in table.numbers(self.numbers, whole_rows=True):
                 for top in range(0, len(values), height):
                     part = values[top : top + height]
-                    yield slice(rows.start + top, rows.start + top + len(part)), part
+                    yield slice(run.start + top, run.start + top + len(part)), part
             return
-        owners = self.owners[len(self.numbers) :] - len(self.numbers)
-        own_cell = np.arange(len(owners)) - np.searchsorted(owners, owners) + FIRST
+        terms = self.owners[len(self.numbers) :] - len(self.numbers)
+        cell_of_indicator = np.arange(len(terms)) - np.searchsorted(terms, terms) + FIRST
         for top in range(0, len(table), height):
             piece = table.slice(top, top + height)
-            codes = self.levels.codes(piece)[:, owners]
-            indicators = np.where(codes < FIRST, np.nan, codes == own_cell)
+            codes = self.levels.codes(piece)[:, terms]
+            indicators = np.where(codes < FIRST, np.nan, codes == cell_of_indicator)
             values = np.hstack([piece.gather(self.numbers), indicators]) if self.numbers else indicators
             yield slice(top, top + height), values
+
+
+def _is_level(levels: Levels) -> Array:
+    """Which cells are categories, and not those of unseen or missing values."""
+    return np.arange(levels.offsets[-1]) - np.repeat(levels.offsets[:-1], levels.widths) >= FIRST

@@ -85,12 +85,12 @@ class MultivariateGaussian(Family):
         if not summary.incomplete.any():
             return summary
         complete, incomplete = summary.weight.sum(), summary.incomplete.sum()
-        blank = summary.blank.sum(axis=0) > 0
+        blank = summary.missing.sum(axis=0) > 0
         wanted = _ROWS_A_DIMENSION * summary.mean.shape[1] * (1 if self.shared else len(classes))
         starved = (summary.weight == 0) & (classes.weight > 0)
         described = f"{incomplete:,.10g} row(s) with a blank in column {summary.design.listed(blank)}"
         if summary.pairwise is None or not (starved.any() or complete < min(incomplete, wanted)):
-            _refuse_blank(summary, classes, starved[:, None] & (summary.blank > 0))
+            _refuse_blank(summary, classes, starved[:, None] & (summary.missing > 0))
             classes.notes.append(
                 f"{described} count in the priors, but are left out of the means and covariances."
             )

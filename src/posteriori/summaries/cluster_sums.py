@@ -8,9 +8,10 @@ import numpy as np
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, load, spread, store, total
 from posteriori.runtime.records import Array, Names, offsets_of
-from posteriori.summaries.summary import Summary
+from posteriori.summaries.summary import NotLearnt, Summary, remainder
 
 _TIE = 1e-9  # distances this close are equal, so that rounding, and hence units, cannot decide
+_ROUNDING = 1e-6  # coordinates are of about unit size, so a sum's error is far under this share of its weight
 
 
 class ClusterSums(Summary):
@@ -19,34 +20,53 @@ class ClusterSums(Summary):
     Raw sums lose no precision here, because coordinates are centred and bounded.
     """
 
+    weighted_fields = ("sums",)
+
     columns: Names
     sums: Annotated[Array, "classes clusters augmented augmented"]
+
+    @property
+    def weight(self) -> Array:
+        """Of each cluster of each class."""
+        return self.sums[..., -1, -1]
 
     def merge(self, other: "ClusterSums") -> "ClusterSums":
         return ClusterSums(self.columns, self.sums + other.sums)
 
+    def subtract(self, other: "ClusterSums") -> "ClusterSums":
+        weight = remainder(self.weight, other.weight)
+        sums = self.sums - other.sums
+        # The sums of any rows at all make a matrix with no negative eigenvalue.
+        is_touched = other.weight > 0
+        lowest = np.linalg.eigvalsh(sums[is_touched])[:, 0]
+        if weight.min() < 0 or (lowest < -_ROUNDING * self.weight[is_touched]).any():
+            raise NotLearnt("their class has no rows like them")
+        sums[weight == 0] = 0
+        return ClusterSums(self.columns, sums)
+
 
 def sum_products(points: Array, groups: Array, weights: Array, count: int) -> Array:
     """The matrices of ``count`` groups of points."""
-    ends = offsets_of(np.bincount(groups, minlength=count))
-    ordered = _grouped(points, groups, np.sqrt(weights), ends[:-1].copy())
+    offsets = offsets_of(np.bincount(groups, minlength=count))
+    ordered = _in_group_order(points, groups, np.sqrt(weights), offsets[:-1].copy())
     sums = np.zeros((count, ordered.shape[1], ordered.shape[1]))
-    for own, (start, stop) in zip(sums, pairwise(ends.tolist()), strict=True):
+    for matrix, (start, stop) in zip(sums, pairwise(offsets.tolist()), strict=True):
         if start < stop:
-            np.dot(ordered[start:stop].T, ordered[start:stop], own)
+            np.dot(ordered[start:stop].T, ordered[start:stop], matrix)
     return sums
 
 
 @kernel
-def _grouped(points: Array, groups: Array, roots: Array, cursors: Array) -> Array:
+def _in_group_order(points: Array, groups: Array, root_weights: Array, next_places: Array) -> Array:
+    """Each ``[x, 1]`` times the root of its weight, with the rows of a group side by side."""
     width = points.shape[1]
     ordered = np.empty((len(points), width + 1))
     for row in range(len(points)):
-        at = cursors[groups[row]]
-        cursors[groups[row]] += 1
+        place = next_places[groups[row]]
+        next_places[groups[row]] += 1
         for column in range(0, width, WIDTH):
-            store(ordered, at, column, load(points, row, column) * spread(roots[row]))
-        ordered[at, width] = roots[row]
+            store(ordered, place, column, load(points, row, column) * spread(root_weights[row]))
+        ordered[place, width] = root_weights[row]
     return ordered
 
 
@@ -55,11 +75,15 @@ def nearest_centres(points: Array, labels: Array, centres: Array, counts: Array)
     """For each point, which of the first ``counts[label]`` rows of ``centres[label]`` is nearest."""
     nearest = np.zeros(len(points), np.int64)
     for row in range(len(points)):
-        own, least = centres[labels[row]], np.inf
-        for cluster in range(counts[labels[row]] if counts[labels[row]] > 1 else 0):
+        label = labels[row]
+        if counts[label] < 2:
+            continue
+        class_centres = centres[label]
+        least = np.inf
+        for cluster in range(counts[label]):
             squares = spread(0.0)
             for column in range(0, points.shape[1], WIDTH):
-                gap = load(points, row, column) - load(own, cluster, column)
+                gap = load(points, row, column) - load(class_centres, cluster, column)
                 squares = squares + gap * gap
             distance = total(squares)
             if distance < least - _TIE:

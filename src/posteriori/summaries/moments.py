@@ -1,120 +1,224 @@
 """The weight, mean and spread of each column in each class."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from math import isclose
 from typing import Annotated
 
 import numpy as np
 
 from posteriori.data.labels import LabelledBatch
-from posteriori.data.sources.sparse import Entries, SparseMatrix
-from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, where_known
+from posteriori.data.sources.sparse import SparseMatrix
+from posteriori.runtime import limits
 from posteriori.runtime.records import Array, Names
-from posteriori.summaries.summary import Summary, on_shared_columns
+from posteriori.summaries.centring import Spread, merge_means, without_rounding
+from posteriori.summaries.moment_sums import MomentSums
+from posteriori.summaries.summary import (
+    NotLearnt,
+    Summary,
+    check_size,
+    on_shared_columns,
+    refuse_negative,
+    remainder,
+)
+from posteriori.summaries.wild_values import DROWNS, MOST_WILD, note_steps, suspect_columns, wild_rows
 
-# Deviations are taken from the first value seen, so that a large offset costs no precision.
-_ORIGIN, _WEIGHT, _SUM, _SQUARES = range(4)
-_CACHED_SUMS = 2**13  # classes times columns whose sums stay in the cache
+_STILL_WILD = 100  # times the squares of the rest; once they have caught up, a wild value joins them
 
 
 class Moments(Summary):
-    """``squares`` is the weighted sum of squared deviations from the mean. Blank cells have no weight."""
+    """``squares`` is the weighted sum of squared deviations from the mean. Missing cells have no weight.
+
+    The arrays cover all the values. If some are wild, ``parts`` also holds them apart, so that they can be
+    forgotten exactly: first the moments of all the others, then those of each wild value in its one column.
+    """
+
+    weighted_fields = ("weight", "squares")
 
     columns: Names
     weight: Annotated[Array, "classes columns"]
     mean: Annotated[Array, "classes columns"]
     squares: Annotated[Array, "classes columns"]
+    parts: Sequence["Moments"] = ()
+
+    # From rows
 
     @classmethod
     def of(cls, rows: LabelledBatch, columns: Names) -> "Moments":
-        table = rows.table
-        groups = -(-len(columns) // WIDTH)
-        sums = aligned_zeros(groups * len(rows.classes) * 4)
-        sums[_ORIGIN::4] = np.nan
-        if isinstance(table, SparseMatrix):
-            blank = np.zeros((len(rows.classes), len(columns)))
-            for at, entries in table.entries(columns):
-                _add_entries(entries, rows.labels[at], rows.weights[at], sums, blank)
-        else:
-            for at, strip, values in table.stored_numbers(columns):
-                _add_rows(
-                    values, rows.labels[at], rows.weights[at], len(rows.classes), sums, strip.start // WIDTH
-                )
-        weight, mean, squares, finite = _centre(sums, len(rows.classes), len(columns))
-        if not finite:
-            table.check_numbers(columns, weights=rows.weights)
-        moments = cls(columns, weight, mean, squares)
-        if not isinstance(table, SparseMatrix):
-            return moments
-        zeros = rows.class_weight[:, None] - weight - blank
-        zeros[zeros < 1e-12 * weight] = 0  # what rounding left of a column that stores every row
-        return moments.merge(cls(columns, zeros, np.zeros_like(zeros), np.zeros_like(zeros)))
+        class_count = len(rows.classes)
+        if 3 * class_count * len(columns) > limits.MODEL_BYTES // 16:
+            subject = f"The moments of {len(columns):,} columns in {class_count:,} classes"
+            check_size(3 * class_count * len(columns), subject, limit=limits.MODEL_BYTES // 2)
+        sums = MomentSums(class_count, len(columns))
+        if isinstance(rows.table, SparseMatrix):
+            return cls._of_sparse(rows, rows.table, columns, sums)
+        steps = np.empty(len(columns))
+        for run, strip, values in rows.table.stored_numbers(columns):
+            sums.add_dense(values, rows.labels[run], rows.weights[run], strip.start)
+            if run.start == 0:
+                note_steps(values, steps[strip])
+        moments = cls._of_sums(sums, rows, columns)
+        variance = moments.squares.sum(axis=0) / rows.class_weight.sum()
+        suspects = suspect_columns(variance, steps)
+        return moments._with_wild_values_apart(rows, suspects) if len(suspects) else moments
+
+    @classmethod
+    def _of_sums(cls, sums: MomentSums, rows: LabelledBatch, columns: Names) -> "Moments":
+        spread, is_finite = sums.centred()
+        if not is_finite:
+            rows.table.check_numbers(columns, weights=rows.weights)
+        return cls(columns, *spread)
+
+    @classmethod
+    def _of_sparse(cls, rows: LabelledBatch, table: SparseMatrix, columns: Names, sums: MomentSums) -> "Moments":
+        missing = np.zeros((len(rows.classes), len(columns)))
+        for run, entries in table.entries(columns):
+            sums.add_sparse(entries, rows.labels[run], rows.weights[run], missing)
+        stored = cls._of_sums(sums, rows, columns)
+        unstored = rows.class_weight[:, None] - stored.weight - missing
+        unstored[unstored < 1e-12 * stored.weight] = 0  # what rounding left of a column that stores every row
+        zeros = np.zeros_like(unstored)
+        return stored.plus(cls(columns, unstored, zeros, zeros))
+
+    def _with_wild_values_apart(self, rows: LabelledBatch, suspects: Array) -> "Moments":
+        ordinary, wild = self._copy(), []
+        for column in suspects.tolist():
+            name = self.columns[column]
+            values = rows.table.gather([name])
+            far_rows = wild_rows(values[:, 0], rows.weights)
+            if not len(far_rows):
+                continue
+            for row in far_rows:
+                part = Moments((name,), *np.zeros((3, len(self.weight), 1)))
+                part.weight[rows.labels[row]] = rows.weights[row]
+                part.mean[rows.labels[row]] = values[row]
+                wild.append(part)
+            weights = rows.weights.copy()
+            weights[far_rows] = 0
+            sums = MomentSums(len(self.weight), 1)
+            sums.add_dense(values, rows.labels, weights, 0)
+            for array, of_the_rest in zip(ordinary.spread, sums.centred()[0], strict=True):
+                array[:, column] = of_the_rest[:, 0]
+        return self._with_parts(ordinary, wild)
+
+    # Arithmetic
+
+    @property
+    def spread(self) -> Spread:
+        return Spread(self.weight, self.mean, self.squares)
+
+    def plus(self, other: "Moments") -> "Moments":
+        """The moments of both, with nothing kept apart."""
+        left, right = on_shared_columns(self, other)
+        weight, mean, gap, factor = merge_means(left.weight, left.mean, right.weight, right.mean)
+        return Moments(left.columns, weight, mean, left.squares + right.squares + gap * gap * factor)
+
+    def _minus(self, other: "Moments") -> "Moments":
+        before, removed = on_shared_columns(self, other)
+        weight = remainder(before.weight, removed.weight)
+        refuse_negative(weight, before.columns)
+        removed_weight = np.where(weight == 0, before.weight, removed.weight)
+        after = before.plus(Moments(before.columns, -removed_weight, removed.mean, -removed.squares))
+        return Moments(before.columns, *without_rounding(before.spread, removed.spread, after.spread, before.columns))
 
     def merge(self, other: "Moments") -> "Moments":
-        """Chan, Golub and LeVeque's pairwise update (1983)."""
-        left, right = on_shared_columns(self, other)
-        weight = left.weight + right.weight
-        share = right.weight / np.where(weight > 0, weight, 1)
-        gap = right.mean - left.mean
-        squares = left.squares + right.squares + gap * gap * left.weight * share
-        return Moments(left.columns, weight, left.mean + gap * share, squares)
+        left, right = on_shared_columns(self.ordinary, other.ordinary)
+        ordinary = left.plus(right)
+        wild = [*self.wild, *other.wild]
+        left_is_heavier = left.weight >= right.weight
+        heavier_squares = np.where(left_is_heavier, left.squares, right.squares)
+        is_drowned = (ordinary.squares > DROWNS * heavier_squares) & (heavier_squares > 0)
+        if not wild and not is_drowned.any():
+            return ordinary
+        left, right = left._copy(), right._copy()
+        for label, column in np.argwhere(is_drowned)[:MOST_WILD].tolist():
+            lighter = right if left_is_heavier[label, column] else left
+            wild.append(lighter._take_out(label, column))
+        return self.plus(other)._with_parts(left.plus(right), wild)
 
+    def subtract(self, other: "Moments") -> "Moments":
+        if not self.parts:
+            return self._minus(other)
+        removed = on_shared_columns(self.ordinary, other.ordinary)[1]._copy()
+        wild, removed_wild = list(self.wild), list(other.wild)
+        for part in self.wild:  # alone in its cell, a wild value has nothing to stand out from
+            label, column = part._label, removed.columns.index(part.columns[0])
+            if removed.weight[label, column]:
+                removed_wild.append(removed._take_out(label, column))
+        for gone in removed_wild:
+            index = next((index for index, part in enumerate(wild) if part._holds(gone)), None)
+            if index is None:
+                removed = removed.plus(gone)
+            else:
+                wild[index] = wild[index]._minus(gone)
+        try:
+            ordinary = self.ordinary._minus(removed)
+        except NotLearnt:  # the rows may hold only some of a group that is kept apart as one
+            return self._minus(other)
+        wild = [part for part in wild if part.weight.any()]
+        return reduce(Moments.plus, wild, ordinary)._with_parts(ordinary, wild)
 
-@kernel
-def _add_rows(
-    values: Array, labels: Array, weights: Array, classes: int, sums: Array, first_group: int
-) -> None:
-    zero, strip = spread(0.0), max(64, _CACHED_SUMS // classes // WIDTH * WIDTH)
-    ahead = 1 + 1024 // min(max(64, values.shape[1]), strip)
-    for left in range(0, values.shape[1], strip):
-        for row in range(len(values)):
-            if weights[row] == 0:
-                continue
-            weight = spread(weights[row])
-            for column in range(left, min(left + strip, values.shape[1]), WIDTH):
-                at = 4 * ((first_group + column // WIDTH) * classes + labels[row])
-                prefetch(values, row + ahead, column + (row & 7))
-                value, origin = load(values, row, column), load(sums, at + _ORIGIN, 0)
-                origin = where_known(origin, origin, value)
-                deviation = where_known(value, value - origin, zero)
-                store(sums, at + _ORIGIN, 0, origin)
-                store(sums, at + _WEIGHT, 0, load(sums, at + _WEIGHT, 0) + where_known(value, weight, zero))
-                store(sums, at + _SUM, 0, load(sums, at + _SUM, 0) + weight * deviation)
-                store(sums, at + _SQUARES, 0, load(sums, at + _SQUARES, 0) + weight * deviation * deviation)
+    def scaled(self, factor: float) -> "Moments":
+        return replace(super().scaled(factor), parts=[part.scaled(factor) for part in self.parts])
 
+    def among(self, positions: Array, class_count: int) -> "Moments":
+        parts = [part.among(positions, class_count) for part in self.parts]
+        return replace(super().among(positions, class_count), parts=parts)
 
-@kernel
-def _add_entries(entries: Entries, labels: Array, weights: Array, sums: Array, blank: Array) -> None:
-    for row in range(len(labels)):
-        weight = weights[row]
-        for entry in range(entries.starts[row], entries.starts[row + 1] if weight else 0):
-            column, value = entries.columns[entry], entries.values[entry]
-            if value != value:
-                blank[labels[row], column] += weight
-                continue
-            at, lane = 4 * (column // WIDTH * len(blank) + labels[row]), column % WIDTH
-            if sums[at + _WEIGHT, lane] == 0:
-                sums[at + _ORIGIN, lane] = value
-            deviation = value - sums[at + _ORIGIN, lane]
-            sums[at + _WEIGHT, lane] += weight
-            sums[at + _SUM, lane] += weight * deviation
-            sums[at + _SQUARES, lane] += weight * deviation * deviation
+    def without_classes(self, is_gone: Array) -> "Moments":
+        parts = [part.without_classes(is_gone) for part in self.parts]
+        return replace(super().without_classes(is_gone), parts=parts)
 
+    # Wild values
 
-@kernel
-def _centre(sums: Array, classes: int, columns: int) -> tuple[Array, Array, Array, bool]:
-    weight, mean, squares = (
-        np.zeros((classes, columns)),
-        np.zeros((classes, columns)),
-        np.zeros((classes, columns)),
-    )
-    finite = True
-    for label in range(classes):
-        for column in range(columns):
-            at, lane = 4 * (column // WIDTH * classes + label), column % WIDTH
-            if sums[at + _WEIGHT, lane] > 0:
-                shift = sums[at + _SUM, lane] / sums[at + _WEIGHT, lane]
-                weight[label, column] = sums[at + _WEIGHT, lane]
-                mean[label, column] = sums[at + _ORIGIN, lane] + shift
-                squares[label, column] = max(sums[at + _SQUARES, lane] - shift * sums[at + _SUM, lane], 0.0)
-                finite &= mean[label, column] ** 2 + sums[at + _SQUARES, lane] < 1e300
-    return weight, mean, squares, finite
+    @property
+    def ordinary(self) -> "Moments":
+        return self.parts[0] if self.parts else self
+
+    @property
+    def wild(self) -> Sequence["Moments"]:
+        return self.parts[1:]
+
+    def _copy(self) -> "Moments":
+        return Moments(self.columns, self.weight.copy(), self.mean.copy(), self.squares.copy())
+
+    def _take_out(self, label: int, column: int) -> "Moments":
+        """Move one cell to a part of its own. This changes the arrays, so it is for copies."""
+        part = Moments((self.columns[column],), *np.zeros((3, len(self.weight), 1)))
+        for source, target in zip(self.spread, part.spread, strict=True):
+            target[label] = source[label, column]
+            source[label, column] = 0
+        return part
+
+    @property
+    def _label(self) -> int:
+        """The class of a wild part."""
+        return int(self.weight.argmax())
+
+    def _holds(self, other: "Moments") -> bool:
+        """Whether this wild part has the same values as another, with at least its weight."""
+        cell = other._label, 0
+        return (
+            self.columns == other.columns
+            and remainder(self.weight, other.weight)[cell] >= 0
+            and isclose(self.mean[cell], other.mean[cell], rel_tol=1e-12)
+            and isclose(self.squares[cell], other.squares[cell], rel_tol=1e-9)
+        )
+
+    def _with_parts(self, ordinary: "Moments", wild: Sequence["Moments"]) -> "Moments":
+        """Keep the wildest parts apart, and let the others join the ordinary values."""
+        kept = []
+        for part in sorted(wild, key=ordinary._wildness, reverse=True):
+            if len(kept) < MOST_WILD and ordinary._wildness(part) > _STILL_WILD:
+                kept.append(part)
+            else:
+                ordinary = ordinary.plus(part)
+        return replace(self, parts=[ordinary, *kept] if kept else ())
+
+    def _wildness(self, part: "Moments") -> float:
+        """The squares that a wild part would add to its cell, as a multiple of those that are there."""
+        cell = part._label, self.columns.index(part.columns[0])
+        weight, mean, squares = (array[part._label, 0] for array in part.spread)
+        added = float(squares + weight * (mean - self.mean[cell]) ** 2)
+        return added / float(self.squares[cell]) if self.squares[cell] else np.inf

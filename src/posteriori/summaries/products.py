@@ -11,13 +11,15 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import serial_blas
 
 _WIDEST = 128  # past this BLAS is faster; below it, BLAS spends longer packing than multiplying
-_SUMS = 8  # registers of them, which is at least as many as the lanes
+_SUMS = 8  # registers of sums in one patch of the matrix; no register has more lanes than this
+_ROWS_AHEAD = 16
+_NARROW = 16  # BLAS starts no threads for matrices of this width
 _BLOCK = 64  # rows that stay in the first-level cache
 
 
 def blas_for(width: int) -> AbstractContextManager[None]:
     """Keep BLAS on one thread, unless the matrices are so small that saying so would take longer than the work."""
-    return serial_blas() if width > 16 else nullcontext()
+    return serial_blas() if width > _NARROW else nullcontext()
 
 
 class Deviations(NamedTuple):
@@ -28,20 +30,22 @@ class Deviations(NamedTuple):
     offsets: Array  # class c has the rows offsets[c] up to offsets[c + 1]
     class_weight: Array
     mean: Array
-    complete: Array  # which of the given rows these are: those with weight and no blank or infinity
+    is_complete: Array  # which of the given rows these are: those with weight and no missing cell or infinity
 
     @classmethod
-    def of(cls, values: Array, labels: Array, weights: Array, classes: int) -> "Deviations":
-        width, padded = values.shape[1], values.shape[1] + -values.shape[1] % _SUMS
-        class_weight, counts = np.zeros(classes), np.zeros(classes, np.int64)
-        origin, shift = np.zeros((2, classes, padded))
-        complete = np.zeros(len(values), bool)
-        _add_up(values, labels, weights, complete, counts, class_weight, origin, shift)
-        mean = (origin + shift / np.where(class_weight > 0, class_weight, 1)[:, None])[:, :width].copy()
+    def of(cls, values: Array, labels: Array, weights: Array, class_count: int) -> "Deviations":
+        width = values.shape[1]
+        padded = width + -width % _SUMS
+        class_weight, counts = np.zeros(class_count), np.zeros(class_count, np.int64)
+        origin, shift = np.zeros((2, class_count, padded))
+        is_complete = np.zeros(len(values), bool)
+        _add_up(values, labels, weights, is_complete, counts, class_weight, origin, shift)
+        shift /= np.where(class_weight > 0, class_weight, 1)[:, None]
+        mean = (origin + shift)[:, :width].copy()
         offsets = np.concatenate([[0], counts.cumsum()])
         sorted_values, sorted_weights = np.empty((offsets[-1], padded)), np.empty(offsets[-1])
-        _sort(values, labels, weights, complete, mean, offsets[:-1].copy(), sorted_values, sorted_weights)
-        return cls(sorted_values, sorted_weights, offsets, class_weight, mean, complete)
+        _sort(values, labels, weights, is_complete, mean, offsets[:-1].copy(), sorted_values, sorted_weights)
+        return cls(sorted_values, sorted_weights, offsets, class_weight, mean, is_complete)
 
     def _groups(self) -> list[Array]:
         return np.split(self.values[:, : self.mean.shape[1]], self.offsets[1:-1])
@@ -70,14 +74,15 @@ class Deviations(NamedTuple):
 
 @kernel
 def _add_up(
-    values: Array, labels: Array, weights: Array, complete: Array, counts: Array, class_weight: Array,
+    values: Array, labels: Array, weights: Array, is_complete: Array, counts: Array, class_weight: Array,
     origin: Array, shift: Array,
 ) -> None:  # fmt: skip
     """Sum the deviations from each class's first complete row, so that a large offset costs no precision."""
     for row in range(len(values)):
-        label, probe = labels[row], spread(0.0)
+        label = labels[row]
+        probe = spread(0.0)  # a missing or infinite value times 0 turns this to NaN
         for column in range(0, values.shape[1], WIDTH):
-            prefetch(values, row + 16, column + (row & 7))
+            prefetch(values, row + _ROWS_AHEAD, column + (row & 7))
             probe = probe + load(values, row, column) * spread(0.0)
         if total(probe) != 0 or weights[row] == 0:
             continue
@@ -87,24 +92,26 @@ def _add_up(
                 store(origin, label, column, value)
             deviation = value - load(origin, label, column)
             store(shift, label, column, load(shift, label, column) + spread(weights[row]) * deviation)
-        complete[row] = True
+        is_complete[row] = True
         class_weight[label] += weights[row]
         counts[label] += 1
 
 
 @kernel
 def _sort(
-    values: Array, labels: Array, weights: Array, complete: Array, mean: Array, places: Array,
+    values: Array, labels: Array, weights: Array, is_complete: Array, mean: Array, places: Array,
     sorted_values: Array, sorted_weights: Array,
 ) -> None:  # fmt: skip
+    """Write each complete row's weighted deviations to the next of its class's ``places``."""
     for row in range(len(values)):
-        if complete[row]:
+        if is_complete[row]:
             label, root = labels[row], spread(np.sqrt(weights[row]))
             place = places[label]
             for column in range(0, sorted_values.shape[1], WIDTH):
                 deviation = load(values, row, column) - load(mean, label, column)
                 store(sorted_values, place, column, deviation * root)
-            sorted_weights[place], places[label] = weights[row], place + 1
+            sorted_weights[place] = weights[row]
+            places[label] += 1
 
 
 @inlined

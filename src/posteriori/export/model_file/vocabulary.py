@@ -109,7 +109,7 @@ _ENCODINGS = {
 }
 
 _SUMMARIES = {
-    "moments": _part(Moments, "columns", "weight", "mean", squared_deviations="squares"),
+    "moments": _part(Moments, "columns", "weight", "mean", "parts", squared_deviations="squares"),
     "cell counts": _part(CellCounts, "cells", "counts"),
     "totals": _part(Totals, "counter", "totals", row_weight="rows", missing_weight="missing"),
     "sketch": _part(Sketch, "columns", "offsets", "dropped_bits", "keys", "values", "weights"),
@@ -122,7 +122,7 @@ _SUMMARIES = {
         "by_class",
         "pairwise",
         incomplete_weight="incomplete",
-        missing_weight="blank",
+        missing_weight="missing",
         third_moments="third",
         fourth_moments="fourth",
     ),
