@@ -15,7 +15,7 @@ from sklearn import naive_bayes
 from sklearn.base import clone
 
 import posteriori as po
-from posteriori.engine.online.learner import OnlineLearner
+from posteriori.engine.online import OnlineLearner
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.permutation(np.arange(60) % 3)

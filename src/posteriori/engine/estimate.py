@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Annotated
 
 import numpy as np
+from scipy.special import xlogy
 
 from posteriori.engine.priors import class_prior, class_shares
 from posteriori.engine.settings import Settings
 from posteriori.engine.statistics import Statistics
 from posteriori.evidence.shape import Evidence
 from posteriori.families.context import Classes
+from posteriori.families.family import Block
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.records import Array, Name, Record
 from posteriori.runtime.threads import thread_limit
@@ -25,17 +27,11 @@ class Estimate(Record):
     left_out: Mapping[Name, str]  # the columns that they found they could not use, and why
 
     @classmethod
-    def of(cls, statistics: Statistics, settings: Settings) -> "Estimate":
-        classes = class_context(statistics, settings)
+    def of(cls, statistics: Statistics, settings: Settings, classes: Classes) -> "Estimate":
         _check_classes(classes, settings)
         with thread_limit(settings.n_jobs):
             evidence = [block.family.evidence(summary, classes) for block, summary in statistics.by_block()]
-        baseline = np.zeros(len(classes))
-        if settings.uses_prior(statistics.blocks):
-            with np.errstate(divide="ignore"):
-                baseline += np.log(classes.prior)
-        for block in statistics.blocks:
-            baseline += block.family.intercept(classes)
+        baseline = baseline_of(statistics.blocks, classes, settings)
         return cls(baseline, evidence, list(dict.fromkeys(classes.notes)), classes.left_out)
 
     @cached_property
@@ -44,12 +40,24 @@ class Estimate(Record):
         return [*self.notes, *left_out]
 
 
-def class_context(statistics: Statistics, settings: Settings) -> Classes:
+def class_context(labels: Array, weight: Array, settings: Settings, version_1_variances: bool) -> Classes:
     """What a family is told about the classes, with no notes yet."""
-    labels, weight = statistics.classes, statistics.class_weight
+    priors = settings.priors
+    shares = class_shares(priors, weight)
+    if priors is None:
+        return Classes(labels, weight, shares, shares, version_1_variances)
     # A mapping may name classes that a later update will bring. A list of priors cannot.
-    prior = class_prior(settings.priors, labels, weight, complete=not isinstance(settings.priors, Mapping))
-    return Classes(labels, weight, class_shares(settings.priors, weight), prior)
+    prior = class_prior(priors, labels, weight, complete=not isinstance(priors, Mapping))
+    return Classes(labels, weight, shares, prior, version_1_variances)
+
+
+def baseline_of(blocks: Sequence[Block], classes: Classes, settings: Settings) -> Array:
+    """Each class's score before any evidence: its log prior, plus any intercepts."""
+    prior = classes.prior if settings.uses_prior(blocks) else np.ones(len(classes))
+    baseline = xlogy(1, prior)  # which takes the log of 0 without a warning
+    for block in blocks:
+        baseline += block.family.intercept(classes)
+    return baseline
 
 
 def _check_classes(classes: Classes, settings: Settings) -> None:

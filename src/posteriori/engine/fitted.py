@@ -45,6 +45,9 @@ class FittedModel(Record):
     training_scores: Sketch | None = None
     tuned_threshold: float | None = None
     held_out_scores: Sketch | None = None
+    # In a model from a version 1 file, a class of several equal values gets the floor and borrows no variance,
+    # and a constant or collinear column is always left out.
+    version_1_variances: bool = False
 
     # Learning
 
@@ -68,6 +71,23 @@ class FittedModel(Record):
         if self.settings.tunes_on_held_out_rows:
             return model.with_scores(held_out=self._scores_if_ready(training))
         return model.tuned_on(training)
+
+    def forget(self, training: TrainingData) -> "FittedModel":
+        """The model without these rows, which it must have learnt. A tuned threshold stays as it is."""
+        with thread_limit(self.settings.n_jobs):
+            removed = summarise(training, self.plan)
+        model = replace(self, statistics=self.statistics.subtract(removed))
+        model.class_context()  # which checks that given priors still suit the classes
+        return model
+
+    def decay(self, factor: float) -> "FittedModel":
+        """The model that the same rows would give with their weights multiplied by ``factor``."""
+        training, held_out = (
+            None if scores is None else scores.scaled(factor)
+            for scores in (self.training_scores, self.held_out_scores)
+        )
+        statistics = self.statistics.scaled(factor)
+        return replace(self, statistics=statistics, training_scores=training, held_out_scores=held_out)
 
     def refit(self, training: TrainingData) -> "FittedModel":
         """A model with the same plan, whose summaries come from these rows alone."""
@@ -94,7 +114,7 @@ class FittedModel(Record):
 
     @cached_property
     def estimate(self) -> Estimate:
-        return Estimate.of(self.statistics, self.settings)
+        return Estimate.of(self.statistics, self.settings, self.class_context())
 
     def with_estimate(self, estimate: Estimate) -> "FittedModel":
         """The same model, which takes this estimate in place of making its own."""
@@ -152,7 +172,7 @@ class FittedModel(Record):
         return self.class_context().prior
 
     def class_context(self) -> Classes:
-        return class_context(self.statistics, self.settings)
+        return class_context(self.classes, self.class_weight, self.settings, self.version_1_variances)
 
     @cached_property
     def class_positions(self) -> dict[Any, int]:

@@ -3,6 +3,7 @@
 import threading
 from copy import copy
 from functools import partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,15 +14,14 @@ from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
 from posteriori.engine.decisions import Costs, check_named_classes
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.online.learner import OnlineLearner
-from posteriori.engine.online.updates import are_known, few_labels
+from posteriori.engine.online import OnlineLearner, few_rows
 from posteriori.engine.planning import Rules
-from posteriori.engine.priors import class_prior
 from posteriori.engine.recipe import Recipe
 from posteriori.engine.scorer import Scorer
 from posteriori.engine.settings import Settings
 from posteriori.estimators.typed_bases import BaseEstimator, ClassifierMixin
 from posteriori.runtime.errors import ParameterError, warn
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array
 
 
@@ -40,6 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     _model: FittedModel | None = None
     _online: OnlineLearner | None = None  # if there is one, it holds rows that the model lacks
+    _online_is_current = False  # whether it was made with the present parameters
     _warnings_given: set[str]
     _kept: tuple[Any, Any, Any] | None = None  # the arguments of fit, with keep_data
 
@@ -214,33 +215,111 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ['cow']
         """
         with self._update_lock:
+            if self._update_online(X, y, sample_weight, 1.0, classes):
+                return self
             if self._model is None:
                 training = TrainingData.of(X, y, sample_weight)
                 return self._adopt(self._recipe().begin(training, classes), set())
-            if self._learn_online(X, y, classes, sample_weight):
-                return self
             model = self._current_model
             training = model.open_labelled(X, y, sample_weight)
             return self._adopt(self._recipe().update(model, training, classes), self._warnings_given)
 
-    def _learn_online(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> bool:
-        """Take a few plain rows in place, or change nothing and return False."""
-        model, online = self._last_batch_model, self._online
-        if isinstance(self.threshold, str) or (few := few_labels(X, y, sample_weight, model.schema)) is None:
+    def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Unlearn some rows: the inverse of ``partial_fit``.
+
+        The result equals a fit on the remaining rows. A word, category or class that only these rows had is
+        gone from the model. What was chosen from the rows stays: each column's family, a tuned threshold, and
+        the structure of ``AutoBayes`` or ``Scorecard``.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows that were learnt, in any form that ``fit`` takes, or a dict of one row.
+        y : array-like of shape (n_rows,) or str, optional
+            The labels that they were learnt with, as in ``partial_fit``.
+        sample_weight : array-like of shape (n_rows,) or str, optional
+            The weights that they have in the model: those that they were learnt with, times any ``decay``.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+
+        Raises
+        ------
+        DataError
+            If the rows cannot have been learnt, or are all that the model has. It is then left as it was.
+
+        Examples
+        --------
+        Move a message to its right class:
+
+        >>> import posteriori as po
+        >>> model = po.NaiveBayes().fit(["cheap pills", "lunch today", "cheap watches"], ["spam", "ham", "ham"])
+        >>> model.forget(["cheap watches"], ["ham"]).partial_fit(["cheap watches"], ["spam"]).class_count_.tolist()
+        [1.0, 2.0]
+        """
+        with self._update_lock:
+            if self._update_online(X, y, sample_weight, -1.0):
+                return self
+            model = self._current_model
+            training = model.open_labelled(X, y, sample_weight)
+            return self._adopt(model.forget(training), self._warnings_given)
+
+    def decay(self, factor: float) -> Self:
+        """Age all the rows so far, so that those still to come count for more.
+
+        Parameters
+        ----------
+        factor : float
+            Above 0 and at most 1. The result equals a fit with every weight so far multiplied by it. For a
+            half-life of ``n`` updates, decay by ``0.5 ** (1 / n)`` before each.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> model = po.GaussianNB().fit([[1], [2], [8], [9]], ["a", "a", "b", "b"])
+        >>> model.decay(0.5).partial_fit([[3]], ["a"]).class_count_.tolist()
+        [2.0, 1.0]
+        """
+        if isinstance(factor, bool) or not (isinstance(factor, Real) and 0 < float(factor) <= 1):
+            raise ParameterError(
+                f"The factor of {mention('decay')} must be above 0 and at most 1, not {factor!r}."
+            )
+        with self._update_lock:
+            return self._adopt(self._current_model.decay(float(factor)), self._warnings_given)
+
+    def _update_online(self, X: Any, y: Any, sample_weight: Any, sign: float, classes: Any = None) -> bool:
+        """Learn a few plain rows in place, or with a ``sign`` of -1 forget one. False means that nothing changed."""
+        online = self._online if self._online_is_current else None
+        is_one_dict = type(X) is dict and sample_weight is None and classes is None
+        if is_one_dict and online is not None and online.update_cells(X, y, sign):
+            return True
+        few = None if self._model is None else few_rows(self._model, X, y, sample_weight, classes)
+        if few is None:
             return False
-        if online is None and not OnlineLearner.can_continue(model):
-            return False
-        known = model.class_positions
-        if not are_known(few[0], known) or not (classes is None or are_known(classes, known)):
-            return False
-        rows, settings = model.open(X), self._settings()
-        if not isinstance(rows, Table) or rows.row_count != len(few[0]):
-            return False
-        if settings.priors is not None:
-            class_prior(settings.priors, model.classes, model.class_weight, complete=False)
         if online is None:
-            online = self._online = OnlineLearner(self._recipe().resume(model))
-        return online.learn(rows, *few, settings)
+            model = self._recipe().resume(self._current_model)
+            if not OnlineLearner.suits(model):
+                return False
+            model.check_priors(complete=False)
+            online = OnlineLearner(model)
+        table, labels, weights = few
+        if not online.update(table, labels, [sign * weight for weight in weights]):
+            return False
+        vars(self).update(_online=online, _online_is_current=True)
+        return True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Notice a change of parameters, since checking them all would take longer than learning a row does."""
+        if self._online_is_current and not name.startswith("_"):
+            self._online_is_current = False
+        super().__setattr__(name, value)
 
     def merge(self, other: Self) -> Self:
         """Join two models that learnt from different rows.
@@ -278,6 +357,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return model, model.open(X), model.scorer
         source = online.first_model.open(X)
         if isinstance(source, Table) and (scorer := online.scorer_of(source)):
+            _warn_once(online.notes, self._warnings_given)
             return online.first_model, source, scorer
         model = online.settled()
         _warn_of_notes(model, self._warnings_given)
@@ -405,8 +485,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 
 def _warn_of_notes(model: FittedModel, given: set[str]) -> None:
-    """Give each of the estimate's warnings once, however many updates repeat it."""
-    for message in model.estimate.warnings:
+    _warn_once(model.estimate.warnings, given)
+
+
+def _warn_once(messages: list[str], given: set[str]) -> None:
+    """Give each warning once, however many updates repeat it."""
+    for message in messages:
         if message not in given:
             warn(message)
             given.add(message)

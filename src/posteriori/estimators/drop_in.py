@@ -1,7 +1,7 @@
 """scikit-learn's five naive Bayes classes, with its parameters and fitted attributes."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from posteriori.engine.planning import Rules
 from posteriori.engine.recipe import Recipe
 from posteriori.engine.settings import Settings
 from posteriori.estimators.model import Model
-from posteriori.families.categorical import Codes
+from posteriori.families.codes import Codes
 from posteriori.families.counts import Bernoulli, Complement, Multinomial
 from posteriori.families.gaussian import Gaussian
 from posteriori.families.variance import FLOOR, overall_moments
@@ -32,11 +32,6 @@ class _OneFamilyRecipe(Recipe):
 class _OneFamily(Model):
     def _recipe(self) -> Recipe:
         return _OneFamilyRecipe(type(self).__name__, self._rules(), self._settings())
-
-    def set_params(self, **params: Any) -> Self:
-        if self._online is not None:
-            self._adopt(self._current_model, self._warnings_given)
-        return super().set_params(**params)
 
     @property
     def _family(self) -> Any:

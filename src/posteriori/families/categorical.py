@@ -1,33 +1,53 @@
 """Categories, by smoothed P(value | class) or by m-estimates of P(class | value)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from math import inf, log
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Cells, Levels
 from posteriori.evidence.lookup import Lookup
-from posteriori.families.context import Classes, Parameters
+from posteriori.families.context import TINY, Classes, Parameters
 from posteriori.families.family import Block, Family
 from posteriori.runtime.records import Array
 from posteriori.summaries.cell_counts import CellCounts
+from posteriori.summaries.centring import Number
+from posteriori.summaries.running_categories import RunningCategories
 
+_TILE_CELLS = 2**16  # which stay in the cache
 _WARN_OF_IDENTIFIER = 5  # with this many rows and no value repeated
 _DROP_IDENTIFIER = 100
-# Whole numbers are codes if they stay small, or leave few gaps. Otherwise they are names, as postal codes are.
-_SMALL_CODES = 10_000
-_CODES_A_LEVEL = 16
 
 
 class Categorical(Family):
-    """The share of each category within each class, with ``alpha`` added to every count.
+    """The share of each category within each class. A category that training never saw gives no evidence.
 
-    A category that training never saw gives no evidence.
+    Parameters
+    ----------
+    alpha : float, default=1
+        Added to every count, so that a category never seen in a class does not rule it out.
+
+    See Also
+    --------
+    MEstimate : Smooths toward the class shares instead.
+
+    Examples
+    --------
+    Integer codes are numbers unless they are given this family:
+
+    >>> import posteriori as po
+    >>> orders = {"zip": [10115, 10115, 80331, 80331], "late": ["no", "no", "no", "yes"]}
+    >>> model = po.NaiveBayes(columns={"zip": po.Categorical()}).fit(orders, "late")
+    >>> model.tables_["zip"].loc["no"].round(2).to_dict()
+    {10115: 0.6, 80331: 0.4}
     """
 
     reads = ("categories",)
+    runs_in_place = True
 
     def __init__(self, alpha: float = 1) -> None:
         self.alpha = alpha
@@ -41,62 +61,26 @@ class Categorical(Family):
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         return _without_identifiers(smoothed_frequencies(summary, classes, self.alpha), classes)
 
-    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+    def running(self, summary: CellCounts) -> RunningCategories:
+        return RunningCategories(summary)
+
+    def row_evidence(self, running: RunningCategories, row: Table, classes: Classes) -> Array | None:
+        if not self.alpha:
+            return None  # a class may be ruled out
+        evidence = [0.0] * len(classes)
+        for column, value in zip(running.columns, row.row_categories(running.names), strict=True):
+            counts = column.counts(value)
+            if not all(column.known) or sum(column.known) == column.level_count:
+                return None  # a class has no values, or the column may be an identifier
+            if counts is None and (value in (inf, -inf) or column.may_be_respelt(value)):
+                return None
+            if counts is not None and value is not None:
+                for label, count in enumerate(counts):
+                    evidence[label] += log(_share(count, column.known[label], column.level_count, self.alpha))
+        return np.array(evidence)
+
+    def tables(self, summary: CellCounts, classes: Classes) -> Iterator[Parameters]:
         return probability_tables(self.estimate(summary, classes))
-
-
-class Codes(Categorical):
-    """Categories as scikit-learn's CategoricalNB takes them: every code up to the largest one counts."""
-
-    def __init__(self, alpha: float = 1, min_categories: Any = None) -> None:
-        self.alpha = alpha
-        self.min_categories = min_categories
-
-    def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
-        return CellCounts.of_categories(rows, block.columns, gaps=True)
-
-    def completed(self, summary: CellCounts) -> CellCounts:
-        """With the levels of each column in order, and every code among them."""
-        fewest = self._fewest(len(summary.columns))
-        cells: Any = summary.cells
-        occurs = summary.occurs()
-        occurs[cells.offsets[:-1] + MISSING] = False
-        counts = list(
-            map(_code_count, cells.levels, np.add.reduceat(occurs, cells.offsets[:-1], dtype=int).tolist())
-        )
-        if None in counts:
-            summary = summary.occupied()  # gaps were kept for codes, which some turned out not to be
-            cells = summary.cells
-        levels = [
-            sorted(own, key=_order) if count is None else range(max(least, count))
-            for own, count, least in zip(cells.levels, counts, fewest, strict=True)
-        ]
-        if levels == cells.levels:
-            return summary
-        complete = Levels(summary.columns, levels)
-        return CellCounts(complete, np.zeros((len(summary.counts), complete.offsets[-1]))).merge(summary)
-
-    def _fewest(self, columns: int) -> list[int]:
-        if self.min_categories is None:
-            return [1] * columns
-        fewest = np.asarray(self.min_categories)
-        sound = fewest.dtype.kind in "iu" and fewest.shape in ((), (columns,)) and fewest.min() > 0
-        self._require("min_categories", sound, "a positive whole number, or one for each column")
-        return np.broadcast_to(fewest, columns).tolist()
-
-    def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
-        return smoothed_frequencies(self.completed(summary), classes, self.alpha)
-
-
-def _code_count(levels: Sequence[Any], occurring: int) -> int | None:
-    """How many codes the levels imply, or None if they are not codes."""
-    if isinstance(levels, range):
-        count = len(levels)
-    elif all(not isinstance(level, str) and level >= 0 and level == int(level) for level in levels):
-        count = int(max(levels, default=0)) + 1
-    else:
-        return None
-    return count if count <= max(_SMALL_CODES, _CODES_A_LEVEL * occurring) else None
 
 
 class MEstimate(Family):
@@ -104,8 +88,19 @@ class MEstimate(Family):
 
     Parameters
     ----------
-    m : number or "laplace", default 2
+    m : float or "laplace", default=2
         The weight given to the class shares. ``"laplace"`` adds 1 to each class's count instead.
+
+    References
+    ----------
+    Cestnik (1990), "Estimating probabilities: a crucial task in machine learning".
+
+    Examples
+    --------
+    >>> import posteriori as po
+    >>> days = {"sky": ["sun", "sun", "rain", "rain"], "play": ["yes", "yes", "no", "no"]}
+    >>> po.NaiveBayes(categorical=po.MEstimate(m=2)).fit(days, "play").predict_proba({"sky": "sun"}).round(2).tolist()
+    [[0.25, 0.75]]
     """
 
     reads = ("categories",)
@@ -114,58 +109,70 @@ class MEstimate(Family):
         self.m = m
 
     def check(self) -> None:
-        self._require(
-            "m", self.m == "laplace" or (isinstance(self.m, Real) and self.m >= 0), "at least 0, or 'laplace'"
-        )
+        is_sound = self.m == "laplace" or (isinstance(self.m, Real) and self.m >= 0)
+        self._require("m", is_sound, "at least 0, or 'laplace'")
 
     def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of_categories(rows, block.columns)
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
-        counts, weight = _known_counts(summary)
-        counts = counts + (1.0 if isinstance(self.m, str) else self.m * classes.shares[:, None])
-        ratio = counts / counts.sum(axis=0).clip(1e-300) / classes.shares.clip(1e-300)[:, None]
-        empty = np.repeat(classes.note_empty(weight, summary.columns), summary.cells.widths, axis=1)
-        return _without_identifiers(_lookup(summary, lend_ratios(ratio, empty, classes.shares)), classes)
+        """The evidence is P(class | value) over the class's share."""
+        counts, known = _known_counts(summary)
+        counts += 1.0 if isinstance(self.m, str) else self.m * classes.shares
+        ratio = counts / counts.sum(axis=1, keepdims=True).clip(TINY) / classes.shares.clip(TINY)
+        is_empty = np.repeat(classes.note_empty(known.T, summary.columns), summary.cells.widths, axis=1)
+        ratio = lend_ratios(ratio.T, is_empty, classes.shares).T
+        return _without_identifiers(_lookup(summary, np.ascontiguousarray(ratio)), classes)
 
-    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+    def tables(self, summary: CellCounts, classes: Classes) -> Iterator[Parameters]:
         for name, levels, ratio in probability_tables(self.estimate(summary, classes)):
             yield Parameters(name, levels, ratio * classes.shares[:, None])
 
 
-def lend_ratios(ratio: Array, empty: Array, shares: Array) -> Array:
+def lend_ratios(ratio: Array, is_empty: Array, shares: Array) -> Array:
     """Give each class with no values the likelihood of the others together. Classes run along the first axis."""
-    if not empty.any():
+    if not is_empty.any():
         return ratio
-    lenders = ~empty * shares[:, None]
-    return np.where(empty, (lenders * ratio).sum(axis=0) / lenders.sum(axis=0), ratio)
+    lenders = ~is_empty * shares[:, None]
+    return np.where(is_empty, (lenders * ratio).sum(axis=0) / lenders.sum(axis=0), ratio)
 
 
 def _known_counts(summary: CellCounts) -> tuple[Array, Array]:
-    """The counts without those of blanks, and their sum for each class and column."""
-    counts, starts = summary.counts.copy(), summary.cells.offsets[:-1]
-    counts[:, starts + MISSING] = 0
-    return counts, np.add.reduceat(counts, starts, axis=1)
+    """A copy of the counts without those of missing values, as (cells, classes), and each column's sum of them."""
+    starts = summary.cells.offsets[:-1]
+    counts = summary.counts.T.copy()
+    counts[starts + MISSING] = 0
+    return counts, np.add.reduceat(counts, starts, axis=0)
+
+
+def _share(count: Number, known: Number, level_count: Number, alpha: float) -> Number:
+    """Lidstone's estimate of P(value | class), which is Laplace's with an ``alpha`` of 1."""
+    return (count + alpha) / (known + alpha * level_count + TINY)
 
 
 def smoothed_frequencies(summary: CellCounts, classes: Classes, alpha: float) -> Lookup:
-    counts, weight = _known_counts(summary)
+    counts, known = _known_counts(summary)
     widths = summary.cells.widths
-    if not weight.all():
-        empty = classes.note_empty(weight, summary.columns)
-        counts += np.repeat(empty, widths, axis=1) * counts.sum(axis=0)
-        weight = weight + empty * weight.sum(axis=0)
-    totals = (weight + alpha * (widths - FIRST)).clip(1e-300)
-    return _lookup(summary, (counts + alpha) / np.repeat(totals, widths, axis=1))
+    if not known.all():
+        is_empty = classes.note_empty(known.T, summary.columns).T
+        counts += np.repeat(is_empty, widths, axis=0) * counts.sum(axis=1, keepdims=True)
+        known = known + is_empty * known.sum(axis=1, keepdims=True)
+    terms = np.repeat(np.arange(len(widths)), widths)
+    height = max(1, _TILE_CELLS // len(classes))
+    for top in range(0, len(counts), height):  # in pieces, since the table may be vast
+        cells = slice(top, top + height)
+        counts[cells] = _share(counts[cells], known[terms[cells]], widths[terms[cells], None] - FIRST, alpha)
+    return _lookup(summary, counts)
 
 
 def _lookup(summary: CellCounts, likelihood: Array) -> Lookup:
-    with np.errstate(divide="ignore"):
-        values = np.log(likelihood.T, order="C")
+    """This overwrites ``likelihood``, of shape (cells, classes), with its logs."""
     starts = summary.cells.offsets[:-1]
-    values[starts + UNSEEN] = values[starts + MISSING] = 0
-    values[~likelihood.any(axis=0)] = 0  # a cell that no class has is as good as unseen
-    return Lookup(summary.cells, values, summary.counts)
+    likelihood[starts + UNSEEN] = likelihood[starts + MISSING] = 1
+    if not likelihood.all():
+        likelihood[~likelihood.any(axis=1)] = 1  # a cell that no class has is as good as unseen
+    with np.errstate(divide="ignore"):
+        return Lookup(summary.cells, np.log(likelihood, out=likelihood), summary.counts)
 
 
 def _without_identifiers(evidence: Lookup, classes: Classes) -> Lookup:
@@ -192,7 +199,8 @@ def identifier_note(column: Any, dropped: bool) -> str:
     return f"Column {column!r} has a different value in every row, {outcome}."
 
 
-def _order(level: Any) -> tuple[bool, Any]:
+def level_order(level: Any) -> tuple[bool, Any]:
+    """A key that sorts numbers before strings."""
     return isinstance(level, str), level
 
 
@@ -201,8 +209,8 @@ def sorted_labels(cells: Cells, term: int) -> tuple[list[Any], list[int]]:
     labels = cells.labels(term)
     order = list(range(len(labels)))
     if isinstance(cells, Levels):
-        order.sort(key=lambda at: _order(labels[at]))
-    return [labels[at] for at in order], order
+        order.sort(key=lambda position: level_order(labels[position]))
+    return [labels[position] for position in order], order
 
 
 def probability_tables(evidence: Lookup) -> Iterator[Parameters]:

@@ -1,7 +1,6 @@
 """The normal distribution."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,19 +10,37 @@ from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block, Family
 from posteriori.families.variance import overall_moments, settle
 from posteriori.summaries.moments import Moments
+from posteriori.summaries.running_moments import RunningMoments
 
 
 class Gaussian(Family):
     """A normal density for each column in each class.
 
+    A class with no spread in a column borrows the other classes' pooled variance, and a constant column is
+    ignored.
+
     Parameters
     ----------
-    ddof : number, default 0
+    ddof : float, default=0
         Variances divide by the class's weight less this. 1 gives R's numbers.
-    var_smoothing : number, optional
-        Add this share of the largest column variance to every variance, as scikit-learn does. By default
-        a variance is only kept above 1e-9 of its own column's, so that units do not matter.
+    var_smoothing : float, optional
+        Use scikit-learn's rule instead, and add this share of the largest column variance to every variance.
+        The result then depends on the columns' units.
+
+    See Also
+    --------
+    RobustGaussian : The same, but not moved by wild values.
+    MultivariateGaussian : For columns that are correlated.
+
+    Examples
+    --------
+    >>> import posteriori as po
+    >>> pets = {"kg": [3, 5, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+    >>> po.NaiveBayes(numeric=po.Gaussian()).fit(pets, "kind").tables_["kg"].loc["dog"].to_dict()
+    {'mean': 25.0, 'sd': 5.0}
     """
+
+    runs_in_place = True
 
     def __init__(self, ddof: float = 0, var_smoothing: float | None = None) -> None:
         self.ddof = ddof
@@ -37,21 +54,28 @@ class Gaussian(Family):
     def summarise(self, rows: LabelledBatch, block: Block) -> Moments:
         return Moments.of(rows, block.columns)
 
+    def running(self, summary: Moments) -> RunningMoments:
+        return RunningMoments(summary)
+
     def estimate(self, summary: Moments, classes: Classes) -> Quadratic:
         weight, mean, columns = summary.weight, summary.mean, summary.columns
         centre, overall = overall_moments(weight, mean, summary.squares)
-        variance = summary.squares / np.where(weight > self.ddof, weight - self.ddof, np.inf)
-        if self.var_smoothing:
-            variance = variance + self.var_smoothing * overall.max()
-        if weight.all():
-            variance = settle(variance, weight, overall, classes, columns)
+        added = self.var_smoothing * overall.max() if self.var_smoothing else 0.0
+        is_mended = not added or classes.version_1_variances
+        if weight.min() > self.ddof:
+            variance = summary.squares / (weight - self.ddof) + added
         else:
-            empty = classes.note_empty(weight, columns)
-            variance = settle(np.where(empty, overall, variance), weight, overall, classes, columns)
-            mean = np.where(empty, centre, mean)
+            is_empty = classes.note_empty(weight, columns)
+            variance = summary.squares / np.where(weight > self.ddof, weight - self.ddof, np.inf) + added
+            variance = np.where(is_empty, overall if is_mended else overall + added, variance)
+            mean = np.where(is_empty, centre, mean)
+            if not is_mended:
+                variance[:, ~weight.any(axis=0)] = np.inf  # a column with no values is ignored
+        if is_mended:
+            variance = settle(variance, weight, overall, classes, columns)
         return Quadratic(columns, mean.T.copy(), variance.T.copy())
 
-    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+    def tables(self, summary: Moments, classes: Classes) -> Iterator[Parameters]:
         return normal_tables(self.estimate(summary, classes))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from posteriori.evidence.curve import Curve
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Family
-from posteriori.families.smooth import centre_and_scale, curve_of, filled, pooled, quantiles
+from posteriori.families.smooth import Description, centre_and_scale, curve_of, filled, pooled, quantiles
 from posteriori.families.variance import settle
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, at_least, exp, load, spread, total
@@ -63,7 +63,7 @@ class KernelDensity(Family):
             widths = np.where(np.isfinite(widths), widths, 1.0)
             kernels = _Kernels.of(part, widths)
             knots = [_knots(values, own) for (values, _), own in zip(part, widths.T, strict=True)]
-            return partial(_log_densities, kernels), knots
+            return Description(partial(_log_densities, kernels), knots)
 
         return curve_of(filled(summary, classes), describe, tolerance=1e-4)
 

@@ -47,7 +47,7 @@ class RobustGaussian(Family):
 
     def estimate(self, summary: Sketch, classes: Classes) -> Quadratic:
         sketch = filled(summary, classes)
-        parts = list(parallel_map(self._fit, in_parts(sketch)))
+        parts = list(parallel_map(self._fit, map(sketch.part, in_parts(sketch))))
         mean, deviation, centre, scale = np.concatenate(parts, axis=2)
         centre, scale = centre[0], scale[0]
         variance = settle(deviation**2, sketch.class_weights(), scale**2, classes, sketch.columns)

@@ -9,12 +9,15 @@ import numpy as np
 import pyarrow.compute as pc
 
 from posteriori.data.labels import LabelledBatch
+from posteriori.data.sources.table import Table
 from posteriori.encoding.phrases import MOST_CHARACTERS, are_character_lengths
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.counts import Bernoulli, Complement, CountFamily, Multinomial
 from posteriori.families.family import Block, Family
+from posteriori.runtime.records import Array
+from posteriori.summaries.running_totals import RunningWords
 from posteriori.summaries.totals import Totals
 
 _MODELS = {"multinomial": Multinomial, "bernoulli": Bernoulli, "complement": Complement}
@@ -63,6 +66,7 @@ class Text(Family):
 
     reads = ("text",)
     one_column = True
+    runs_in_place = True
 
     def __init__(
         self,
@@ -104,6 +108,12 @@ class Text(Family):
 
     def estimate(self, summary: Totals, classes: Classes) -> Linear:
         return self._counts().estimate(summary, classes)
+
+    def running(self, summary: Totals) -> RunningWords:
+        return RunningWords(summary)
+
+    def row_evidence(self, running: RunningWords, row: Table, classes: Classes) -> Array | None:
+        return self._counts().row_evidence(running, row, classes)
 
     def tables(self, summary: Totals, classes: Classes) -> Iterator[Parameters]:
         phrases = cast(Words, summary.counter).phrases

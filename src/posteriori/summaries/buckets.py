@@ -284,7 +284,9 @@ def _merge(left: Side, right: Side, cap: int, out: Buckets) -> None:
         left_stop, right_stop = left.stops[column], right.stops[column]
         length = left_stop - i + right_stop - j
         for place in range(start, start + length):
-            if j == right_stop or (i < left_stop and left.keys[i] >> left_shift <= right.keys[j] >> right_shift):
+            if j == right_stop or (
+                i < left_stop and left.keys[i] >> left_shift <= right.keys[j] >> right_shift
+            ):
                 out.keys[place], out.values[place] = left.keys[i] >> left_shift, left.values[i]
                 for label in range(len(left.weights)):
                     out.weights[place, label] = left.weights[label, i]

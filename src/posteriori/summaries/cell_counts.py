@@ -32,6 +32,12 @@ class CellCounts(Summary):
     def columns(self) -> Names:
         return self.cells.columns
 
+    @property
+    def levels(self) -> Sequence[Sequence[Any]]:
+        """The categories of each column, if the cells are categories."""
+        assert isinstance(self.cells, Levels)
+        return self.cells.levels
+
     def sizes(self) -> Mapping[str, int]:
         return {"cells": int(self.cells.offsets[-1])}
 
@@ -82,7 +88,6 @@ class CellCounts(Summary):
     def occupied(self, *, gaps: bool = False) -> "CellCounts":
         """Without the levels that have no weight. With ``gaps``, codes below one that has are allowed to stay."""
         cells = self.cells
-        assert isinstance(cells, Levels)
         starts = cells.offsets[:-1]
         is_kept = self.occurs()
         is_kept[starts + UNSEEN] = is_kept[starts + MISSING] = True
@@ -91,7 +96,7 @@ class CellCounts(Summary):
         kept_counts = np.add.reduceat(is_kept, starts, dtype=np.int64) - FIRST
         last_kept = np.maximum.reduceat(np.arange(len(is_kept)) * is_kept, starts)
         ends = last_kept + 1 - FIRST - starts
-        levels = list(cells.levels)
+        levels = list(self.levels)
         for term, (kept_count, end) in enumerate(zip(kept_counts.tolist(), ends.tolist(), strict=True)):
             if kept_count == end:  # only the last ones go, so a range stays a range
                 levels[term] = levels[term][:end]
@@ -118,7 +123,7 @@ class CellCounts(Summary):
         counts[:, places] = remainder(counts[:, places], other.counts)
         if counts.min() < 0:
             term = np.searchsorted(cells.offsets, (counts < 0).any(axis=0).argmax(), "right") - 1
-            raise NotLearnt.in_column(cells.terms[term][0])
+            raise NotLearnt.in_column(cells.terms[int(term)][0])
         levels_come_from_rows = isinstance(cells, Levels) and self.cells is not other.cells
         return CellCounts(cells, counts).occupied() if levels_come_from_rows else CellCounts(cells, counts)
 

@@ -54,7 +54,7 @@ def without_rounding(before: Spread, removed: Spread, after: Spread, columns: Na
     is_touched = removed.weight > 0
     if len(after.squares) < len(after.weight):
         error_of_gap = error_of_gap.sum(axis=0, keepdims=True)
-        is_touched = is_touched.any(axis=0, keepdims=True)
+        is_touched = removed.weight.sum(axis=0, keepdims=True) > 0
     error = _SQUARES_ROUNDING * before.squares + error_of_gap
 
     is_impossible = (after.squares < -_CLEARLY * error) | (is_empty & (gap > 1e-6 * size + 1e-12))

@@ -44,7 +44,13 @@ def _add_sparse_rows(
 
 @kernel
 def _add_sparse_columns(
-    entries: ColumnEntries, labels: Array, weights: Array, totals: Array, left: int, above: float, lowest: float
+    entries: ColumnEntries,
+    labels: Array,
+    weights: Array,
+    totals: Array,
+    left: int,
+    above: float,
+    lowest: float,
 ) -> bool:
     starts, stops, rows, values, top = entries
     for column in range(len(starts)):

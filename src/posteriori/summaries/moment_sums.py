@@ -14,7 +14,9 @@ from posteriori.summaries.centring import Spread
 
 _ORIGIN, _WEIGHT, _SUM, _SQUARES = range(4)
 _CACHED_SUMS = 2**13  # classes times columns whose sums stay in the cache
-_FEW_CELLS = 2**13  # up to here, a plain loop takes a few microseconds, and vector code is not worth compiling
+_FEW_CELLS = (
+    2**13
+)  # up to here, a plain loop takes a few microseconds, and vector code is not worth compiling
 _PREFETCHED_CELLS = 1024  # how far ahead to ask for values, which covers the wait for memory
 _LARGEST_SQUARE = 1e300
 

@@ -71,7 +71,9 @@ class Moments(Summary):
         return cls(columns, *spread)
 
     @classmethod
-    def _of_sparse(cls, rows: LabelledBatch, table: SparseMatrix, columns: Names, sums: MomentSums) -> "Moments":
+    def _of_sparse(
+        cls, rows: LabelledBatch, table: SparseMatrix, columns: Names, sums: MomentSums
+    ) -> "Moments":
         missing = np.zeros((len(rows.classes), len(columns)))
         for run, entries in table.entries(columns):
             sums.add_sparse(entries, rows.labels[run], rows.weights[run], missing)
@@ -120,7 +122,9 @@ class Moments(Summary):
         refuse_negative(weight, before.columns)
         removed_weight = np.where(weight == 0, before.weight, removed.weight)
         after = before.plus(Moments(before.columns, -removed_weight, removed.mean, -removed.squares))
-        return Moments(before.columns, *without_rounding(before.spread, removed.spread, after.spread, before.columns))
+        return Moments(
+            before.columns, *without_rounding(before.spread, removed.spread, after.spread, before.columns)
+        )
 
     def merge(self, other: "Moments") -> "Moments":
         left, right = on_shared_columns(self.ordinary, other.ordinary)
@@ -208,7 +212,7 @@ class Moments(Summary):
 
     def _with_parts(self, ordinary: "Moments", wild: Sequence["Moments"]) -> "Moments":
         """Keep the wildest parts apart, and let the others join the ordinary values."""
-        kept = []
+        kept: list[Moments] = []
         for part in sorted(wild, key=ordinary._wildness, reverse=True):
             if len(kept) < MOST_WILD and ordinary._wildness(part) > _STILL_WILD:
                 kept.append(part)

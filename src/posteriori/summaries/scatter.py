@@ -147,7 +147,9 @@ class Scatter(Summary):
 
     def merge(self, other: "Scatter") -> "Scatter":
         left, right = self._on_shared_design(other)
-        weight, mean, gap, factor = merge_means(left.weight[:, None], left.mean, right.weight[:, None], right.mean)
+        weight, mean, gap, factor = merge_means(
+            left.weight[:, None], left.mean, right.weight[:, None], right.mean
+        )
         sums: dict[str, Array] = {}
         # These matrices may be vast, so each sum is made in place.
         if left.pooled is not None:
@@ -201,8 +203,8 @@ class Scatter(Summary):
 
     def _pairwise_without(self, before: Array, removed: Array) -> Array:
         after = pairs.subtract(before, removed)
-        spreads = (Spread(*pairs.diagonals(side)) for side in (before, removed, after))
-        pairs.diagonals(after)[:] = without_rounding(*spreads, columns=self.design.dimension_columns)
+        held, gone, left = (Spread(*pairs.diagonals(side)) for side in (before, removed, after))
+        pairs.diagonals(after)[:] = without_rounding(held, gone, left, self.design.dimension_columns)
         return after
 
     def _clear_rounding(self, before: "Scatter", removed: "Scatter") -> None:
@@ -215,7 +217,9 @@ class Scatter(Summary):
                 products *= varies[:, :, None] & varies[:, None, :]
 
     def _without_empty_levels(self) -> "Scatter":
-        shares = self.mean if self.pairwise is None else np.vstack([self.mean, pairs.diagonals(self.pairwise)[1]])
+        shares = (
+            self.mean if self.pairwise is None else np.vstack([self.mean, pairs.diagonals(self.pairwise)[1]])
+        )
         is_indicator = self.design.owners >= len(self.design.numbers)
         refuse_negative((shares + ROUNDING) * is_indicator, self.columns, self.design.owners)
         is_kept = ~is_indicator | (shares > 1e-13).any(axis=0)
@@ -253,7 +257,7 @@ def _check_size(design: Design, matrix_count: int) -> None:
     if width - len(design.numbers) > limits.INDICATORS:
         widths = np.bincount(design.owners)
         remedy = (
-            f"Column {design.columns[widths.argmax()]!r} has {widths.max():,} categories, and each is a dimension. "
+            f"Column {design.columns[int(widths.argmax())]!r} has {widths.max():,} categories, and each is a dimension. "
             "Leave it out or group its values, or use a naive Bayes model."
         )
         check_size(matrix_count * width**2, subject, remedy, limit=8 * limits.INDICATORS**2)

@@ -21,7 +21,7 @@ from posteriori.summaries.summary import NotLearnt, Summary, check_size, remaind
 _MOST_BUCKETS = 8192  # they are then typically 0.1% to 0.4% of their value wide
 _FEWEST_BUCKETS = 512
 _WEIGHTS_A_COLUMN = 2**18  # 2 MB
-_TELLING_SHARE = 1 / 16  # of the columns, after which their size foretells that of the rest
+TELLING_SHARE = 1 / 16  # of the columns, after which their size foretells that of the rest
 
 
 def cap_for(class_count: int) -> int:
@@ -58,16 +58,20 @@ class Sketch(Summary):
             for run, strip, values in table.numbers(names):
                 if not buckets.transpose(values, rows.weights[run], transposed, strip.start, run.start):
                     table.check_numbers(columns, weights=rows.weights)
-            parts.append(buckets.of_strip(transposed[: len(names)], rows.labels, rows.weights, class_count, cap))
+            parts.append(
+                buckets.of_strip(transposed[: len(names)], rows.labels, rows.weights, class_count, cap)
+            )
             bucket_count += len(parts[-1].keys)
-            share_done = max((left + len(names)) / len(columns), _TELLING_SHARE)
+            share_done = max((left + len(names)) / len(columns), TELLING_SHARE)
             _check_size(bucket_count / share_done, len(columns), class_count)
         return cls._joined(columns, parts)
 
     @classmethod
     def empty(cls, columns: Names, class_count: int) -> "Sketch":
         offsets = np.zeros(len(columns) + 1, np.int64)
-        return cls(columns, offsets, offsets[1:], np.zeros(0, np.uint64), np.zeros(0), np.zeros((class_count, 0)))
+        return cls(
+            columns, offsets, offsets[1:], np.zeros(0, np.uint64), np.zeros(0), np.zeros((class_count, 0))
+        )
 
     @classmethod
     def _joined(cls, columns: Names, parts: list[buckets.Buckets]) -> "Sketch":

@@ -8,6 +8,7 @@ import numpy as np
 
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, LimitError
+from posteriori.runtime.jit import formula
 from posteriori.runtime.records import Array, Name, Names, Record, union
 
 ROUNDING = 1e-9  # the share of a sum that a long run of additions and subtractions may leave behind
@@ -88,9 +89,14 @@ class NotLearnt(DataError):
 def remainder(before: Array, removed: Array) -> Array:
     """``before - removed`` for weights or counts, with exactly 0 where only rounding error would be left."""
     left = before - removed
-    residue = np.clip(ROUNDING * before, 0, np.maximum(_LARGEST_RESIDUE, 1e-14 * before))
-    left[np.abs(left) <= residue] = 0
+    left[np.abs(left) <= residue(before)] = 0
     return left
+
+
+@formula
+def residue(before: Array) -> Array:
+    """The most that rounding may leave of a weight or count when all of it is taken away."""
+    return np.minimum(ROUNDING * before, np.maximum(_LARGEST_RESIDUE, 1e-14 * before))
 
 
 def refuse_negative(left: Array, columns: Names, owners: Array | None = None) -> None:

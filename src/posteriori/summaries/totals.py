@@ -114,11 +114,13 @@ class Totals(Summary):
         is_learnt = places >= 0
         if is_learnt.all():
             totals[:, places] = remainder(totals[:, places], removed)
-            is_learnt = (totals[:, places] >= 0).all(axis=0)
+            is_learnt = totals[:, places].min(axis=0) >= 0
         if not is_learnt.all():
             phrase = removed_words.phrases[is_learnt.argmin()].as_py()
-            raise NotLearnt(f"their class has {phrase!r} less often than they do in column {self.columns[0]!r}")
-        occurs = totals.any(axis=0)
+            raise NotLearnt(
+                f"their class has {phrase!r} less often than they do in column {self.columns[0]!r}"
+            )
+        occurs = totals.max(axis=0) > 0
         is_fixed_vocabulary = words is removed_words
         if is_fixed_vocabulary or occurs.all():
             return words, totals

@@ -90,6 +90,9 @@ class EmptySummary(Summary):
     def merge(self, other: "EmptySummary") -> "EmptySummary":
         return self
 
+    def subtract(self, other: "EmptySummary") -> "EmptySummary":
+        return self
+
 
 class Intercept(Weighted):
     """Each class's intercept, and the columns that no term uses."""

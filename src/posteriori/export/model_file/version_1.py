@@ -87,6 +87,7 @@ def migrate(manifest: dict[str, Json]) -> dict[str, Json]:
     model = _renamed(manifest["fit"])
     fields = model["value"]
     del fields["told"]
+    fields["version_1_variances"] = True
     fields["name"] = manifest["estimator"]
     fields["settings"]["value"]["threshold"] = dict(parameters["value"]).get("threshold")
     schema = fields["schema"]["value"]

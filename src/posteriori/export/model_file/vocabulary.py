@@ -31,8 +31,10 @@ from posteriori.evidence.linear import Linear
 from posteriori.evidence.lookup import Lookup
 from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.evidence.quadratic import Quadratic
-from posteriori.families.categorical import Codes
+from posteriori.families.codes import Codes
+from posteriori.families.counts import UnroundedBernoulli
 from posteriori.families.family import Block
+from posteriori.families.flags import GaussianOrFlag
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.cluster_sums import ClusterSums
 from posteriori.summaries.moments import Moments
@@ -62,6 +64,7 @@ _MODEL = {
         "settings",
         "training_scores",
         "tuned_threshold",
+        "version_1_variances",
         "held_out_scores",
     ),
     "schema": _part(
@@ -145,6 +148,8 @@ _EVIDENCE = {
 
 # The families that an estimator makes for itself, and what they hold.
 _INNER_FAMILIES = {
+    "gaussian or flag": _part(GaussianOrFlag, "ddof", "var_smoothing"),
+    "unrounded bernoulli": _part(UnroundedBernoulli, "alpha", "binarize"),
     "category codes": _part(Codes, "alpha", "min_categories"),
     "number terms": _part(NumberEvidence, "bins", "weights", "if_missing"),
     "category terms": _part(CategoryEvidence, "columns", "weights", "if_missing"),
