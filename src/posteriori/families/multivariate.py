@@ -1,49 +1,66 @@
 """The multivariate normal distribution: LDA with one covariance, QDA with one for each class."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.cells import Levels
 from posteriori.encoding.design import Design
 from posteriori.evidence.multivariate_normal import QuadraticForm
-from posteriori.families.context import Classes, Parameters
+from posteriori.families.context import TINY, Classes, Parameters
+from posteriori.families.covariance import (
+    ROWS_A_DIMENSION,
+    Collinearity,
+    cholesky_factors,
+    diagonals,
+    ledoit_wolf,
+)
 from posteriori.families.family import Block, Family
 from posteriori.families.variance import FLOOR, overall_moments, settle
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import serial_blas
+from posteriori.summaries import pairs
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.products import blas_for
 from posteriori.summaries.scatter import Scatter
-
-_SINGULAR = 1e-9  # the share of a dimension's variance that the others must leave unexplained
-_ROWS_A_DIMENSION = 10  # this many complete rows estimate a covariance well enough
 
 
 class MultivariateGaussian(Family):
     """One normal density over several columns, which lets them be correlated.
 
-    Rows with a blank are left out of the means and covariances. Where that would lose most rows and leave too
-    few, every known cell is used instead. At prediction, blanks are marginalised out. Categorical
-    columns are taken as indicators.
+    Rows with a missing cell are left out of the means and covariances. Where that would lose most rows and
+    leave too few, every known cell is used instead. At prediction, missing cells are marginalised out.
+    Categorical columns are taken as indicators.
 
     Parameters
     ----------
-    shared : bool, default True
+    shared : bool, default=True
         One covariance for all classes (LDA), or one for each (QDA).
-    shrinkage : "auto" or a number from 0 to 1, optional
+    shrinkage : "auto" or float from 0 to 1, optional
         Move each covariance toward a multiple of the identity; ``"auto"`` uses Ledoit and Wolf's amount.
         By default only a singular covariance is shrunk, toward its own diagonal.
-    ddof : number, default 0
+    ddof : float, default=0
         Taken off each class's weight in the divisor. 1 gives R's numbers.
-    reg_param : number from 0 to 1, default 0
+    reg_param : float from 0 to 1, default=0
         Move each covariance toward the identity itself.
-    pool : {"rows", "priors"}, default "rows"
+    pool : {"rows", "priors"}, default="rows"
         How a shared covariance weighs the classes.
+
+    See Also
+    --------
+    LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis : Give this family every numeric column.
+
+    Examples
+    --------
+    Let two columns be correlated, and keep the rest independent:
+
+    >>> import posteriori as po
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> po.NaiveBayes(columns={(2, 3): po.MultivariateGaussian(shared=False)}).fit(X, y).score(X, y) > 0.95
+    True
     """
 
     reads = ("numbers", "categories")
@@ -52,7 +69,7 @@ class MultivariateGaussian(Family):
     def __init__(
         self,
         shared: bool = True,
-        shrinkage: Any = None,
+        shrinkage: float | str | None = None,
         ddof: float = 0,
         reg_param: float = 0,
         pool: str = "rows",
@@ -64,39 +81,47 @@ class MultivariateGaussian(Family):
         self.pool = pool
 
     def check(self) -> None:
-        if not (self.shrinkage is None or (isinstance(self.shrinkage, str) and self.shrinkage == "auto")):
+        if self.shrinkage is not None and not self._shrinks_automatically:
             self._require_number("shrinkage", 0, 1)
         self._require_number("ddof")
         self._require_number("reg_param", 0, 1)
         self._require_choice("pool", "rows", "priors")
 
+    @property
+    def _shrinks_automatically(self) -> bool:
+        return isinstance(self.shrinkage, str) and self.shrinkage == "auto"
+
+    @property
+    def _is_regularised(self) -> bool:
+        return bool(self.shrinkage or self.reg_param)
+
     def summarise(self, rows: LabelledBatch, block: Block) -> Scatter:
-        automatic = self.shrinkage == "auto"
-        pooled = self.shared and self.pool == "rows" and not automatic
-        levels: Any = Levels((), [])
-        numbers = block.columns
+        design = Design(block.columns, Levels((), []))
         if block.discrete:
-            levels = CellCounts.of_categories(rows, block.discrete).cells
-            numbers = tuple(name for name in numbers if name not in block.discrete)
-        return Scatter.of(rows, Design(numbers, levels), pooled=pooled, higher=automatic)
+            numbers = tuple(name for name in block.columns if name not in block.discrete)
+            levels = CellCounts.of_categories(rows, block.discrete).levels
+            design = Design(numbers, Levels(block.discrete, levels))
+        pooled = self.shared and self.pool == "rows" and not self._shrinks_automatically
+        return Scatter.of(rows, design, pooled=pooled, higher=self._shrinks_automatically)
 
     def usable(self, summary: Scatter, classes: Classes) -> Scatter:
         """The scatter to estimate from: that of the complete rows, unless they are too few."""
         if not summary.incomplete.any():
             return summary
         complete, incomplete = summary.weight.sum(), summary.incomplete.sum()
-        blank = summary.missing.sum(axis=0) > 0
-        wanted = _ROWS_A_DIMENSION * summary.mean.shape[1] * (1 if self.shared else len(classes))
-        starved = (summary.weight == 0) & (classes.weight > 0)
-        described = f"{incomplete:,.10g} row(s) with a blank in column {summary.design.listed(blank)}"
-        if summary.pairwise is None or not (starved.any() or complete < min(incomplete, wanted)):
-            _refuse_blank(summary, classes, starved[:, None] & (summary.missing > 0))
+        wanted = ROWS_A_DIMENSION * summary.mean.shape[1] * (1 if self.shared else len(classes))
+        lacks_complete_rows = (summary.weight == 0) & (classes.weight > 0)
+        are_too_few = lacks_complete_rows.any() or complete < min(incomplete, wanted)
+        columns = summary.design.listed(summary.missing.sum(axis=0) > 0)
+        described = f"{incomplete:,.10g} row(s) with a missing value in column {columns}"
+        if summary.pairwise is None or not are_too_few:
+            _refuse_missing(summary, classes, lacks_complete_rows[:, None] & (summary.missing > 0))
             classes.notes.append(
                 f"{described} count in the priors, but are left out of the means and covariances."
             )
             return summary
-        known = summary.weight[:, None] + np.einsum("cjj->cj", summary.pairwise[0]) > 0
-        _refuse_blank(summary, classes, starved[:, None] & ~known & known.any(axis=0))
+        is_known = summary.weight[:, None] + pairs.diagonals(summary.pairwise)[pairs.WEIGHT] > 0
+        _refuse_missing(summary, classes, lacks_complete_rows[:, None] & ~is_known & is_known.any(axis=0))
         classes.notes.append(
             f"{described} would leave too few complete rows, so means and covariances use every known cell."
         )
@@ -107,146 +132,117 @@ class MultivariateGaussian(Family):
         """One matrix, or one for each class, shrunk as asked but not yet mended."""
         freedom = np.maximum(summary.weight - self.ddof, 0)
         if summary.by_class is None:
-            matrices = summary.within[None] / max(freedom.sum(), 1e-300)
+            matrices = summary.matrices / max(freedom.sum(), TINY)
         else:
             matrices = summary.by_class / np.where(freedom > 0, freedom, np.inf)[:, None, None]
-        if self.shrinkage or self.reg_param:
-            diagonal = np.einsum("cjj->cj", matrices)
-            amount, target = self.shrinkage or 0, diagonal.mean(axis=1, keepdims=True)
-            if self.shrinkage == "auto":  # an estimate from single cells comes already shrunk
-                amount, target = (0, 0) if summary.fourth is None else _ledoit_wolf(summary, diagonal)
-            added = (1 - self.reg_param) * amount * target + self.reg_param
-            matrices *= np.reshape((1 - self.reg_param) * (1 - amount), (-1, 1, 1))
-            diagonal += added
+        if self._is_regularised:
+            self._regularise(matrices, summary)
         if self.shared and summary.by_class is not None:
-            shares = classes.prior if self.pool == "priors" else freedom / max(freedom.sum(), 1e-300)
+            shares = classes.prior if self.pool == "priors" else freedom / max(freedom.sum(), TINY)
             return np.tensordot(shares, matrices, 1)[None]
         return matrices
 
+    def _regularise(self, matrices: Array, summary: Scatter) -> None:
+        variance = diagonals(matrices)
+        if summary.fourth is not None and self._shrinks_automatically:
+            amount, target = ledoit_wolf(summary, variance)
+        else:
+            # An estimate from single cells has no fourth moments, but it comes already shrunk.
+            amount = np.array(0.0 if self._shrinks_automatically else self.shrinkage or 0.0)
+            target = variance.mean(axis=1, keepdims=True)
+        added = (1 - self.reg_param) * amount * target + self.reg_param
+        matrices *= np.reshape((1 - self.reg_param) * (1 - amount), (-1, 1, 1))
+        variance += added
+
     def estimate(self, summary: Scatter, classes: Classes) -> QuadraticForm:
         summary = self.usable(summary, classes)
-        weight, within = summary.weight[:, None].repeat(summary.mean.shape[1], axis=1), summary.within
-        centre, overall = overall_moments(weight, summary.mean, np.diag(within) / len(classes))
-        offset = np.where(weight > 0, summary.mean - centre, 0)
-        support = summary.weight.sum(keepdims=True) if self.shared else summary.weight
+        weight, mean, squares = summary.spread
+        squares = np.tile(squares.sum(axis=0) / len(classes), (len(classes), 1))
+        centre, overall = overall_moments(weight, mean, squares)
+        offsets = np.where(weight > 0, mean - centre, 0)
         with blas_for(len(overall)):
-            used = self._useful(summary, within, offset, overall, classes)
             matrices = self.covariances(summary, classes)
+            used = self._useful_dimensions(summary.design, matrices, overall, classes)
+            collinearity = self._collinearity(summary, offsets, used, classes)
+            if collinearity is not None and not self._shares_out(classes):
+                used, collinearity = used[~collinearity.is_dependent], None
             if len(used) < len(overall):
                 matrices = matrices[:, used[:, None], used]
-            variance = np.einsum("cjj->cj", matrices)
-            if not self.shared:
-                variance[:] = settle(
-                    variance, weight[:, used], overall[used], classes, summary.design.labels(used)
-                )
-            elif variance.any() or support > len(classes):
-                variance[:] = np.maximum(variance, FLOOR * overall[used])
-            else:  # one row in each class says nothing of the spread within them
-                variance[:] = overall[used]
-            factors, shrunk = _factors(matrices, support)
-        if which := classes.labels[shrunk & (classes.weight > 0)].tolist():
-            whose = "The covariance" if self.shared else f"The covariance of class {listing(which)}"
+            offsets = offsets[:, used]
+            self._mend_variances(diagonals(matrices), summary, used, overall[used], classes)
+            if collinearity is not None:
+                collinearity.share_out(matrices[0], offsets)
+            support = summary.weight.sum(keepdims=True) if self.shared else summary.weight
+            factors, is_shrunk = cholesky_factors(matrices, support)
+        if shrunk := classes.labels[is_shrunk & (classes.weight > 0)].tolist():
+            whose = "The covariance" if self.shared else f"The covariance of class {listing(shrunk)}"
             classes.notes.append(
                 f"{whose} is singular or nearly so, as with too few rows, so its correlations are shrunk toward 0."
             )
-        return QuadraticForm(summary.design, used, centre[used], offset[:, used], factors)
+        return QuadraticForm(summary.design, used, centre[used], offsets, factors)
 
-    def _useful(
-        self, summary: Scatter, within: Array, offset: Array, overall: Array, classes: Classes
-    ) -> Array:
-        """The dimensions that vary, and are not a combination of those before them."""
-        design, useful = summary.design, overall > 0
-        for column, levels in enumerate(design.levels.levels, len(design.numbers)):
-            own = np.flatnonzero(design.owners == column)
-            seen = [(str(level), at) for level, at in zip(levels, own, strict=True) if useful[at]]
-            useful[[at for _, at in sorted(seen)[:1]]] = False  # the other indicators imply this one
-        used, total = np.flatnonzero(useful), summary.weight.sum()
-        if self.shrinkage or self.reg_param or not 0 < len(used) <= total - 1:
-            return used  # with too few rows, all columns would seem dependent
-        between = offset[:, used] * np.sqrt(summary.weight)[:, None]
-        scale = np.sqrt(overall[used] * total)
-        correlation = (within[used[:, None], used] + between.T @ between) / scale / scale[:, None]
-        factor, failed = linalg.lapack.dpotrf(correlation + 1e-12 * np.eye(len(used)), lower=True)
-        dependent = (np.diag(factor) ** 2 < _SINGULAR) & (not failed)
-        if dependent.any():
-            classes.notes.append(
-                f"Column {listing(design.labels(used[dependent]))} is collinear with the columns "
-                f"{listing(design.labels(_sources(correlation, dependent, used)))}, so it is left out."
-            )
-        return used[~dependent]
+    def _useful_dimensions(self, design: Design, matrices: Array, overall: Array, classes: Classes) -> Array:
+        """Those that vary, less one indicator of each categorical column, since the others imply it."""
+        is_useful = overall > 0
+        if self._is_regularised and not classes.version_1_variances:
+            # Regularising gives a constant number some variance, and scikit-learn then scores it.
+            is_useful[: len(design.numbers)] |= diagonals(matrices)[:, : len(design.numbers)].all(axis=0)
+        for levels, dimensions in design.indicators():
+            seen = [pair for pair in zip(map(str, levels), dimensions, strict=True) if is_useful[pair[1]]]
+            if seen:
+                is_useful[min(seen)[1]] = False  # the first by name, whatever order the rows came in
+        return np.flatnonzero(is_useful)
 
-    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+    def _shares_out(self, classes: Classes) -> bool:
+        """Whether collinear columns share their effect. Otherwise the later ones are left out."""
+        return self.shared and not classes.version_1_variances
+
+    def _collinearity(
+        self, summary: Scatter, offsets: Array, used: Array, classes: Classes
+    ) -> Collinearity | None:
+        # With too few rows, all columns would seem dependent.
+        if self._is_regularised or not 0 < len(used) <= summary.weight.sum() - 1:
+            return None
+        between = offsets[:, used] * np.sqrt(summary.weight)[:, None]
+        overall = summary.within[used[:, None], used]
+        overall += between.T @ between
+        found = Collinearity.of(overall)
+        if found is not None:
+            dependent = listing(summary.design.labels(used[found.is_dependent]))
+            sources = listing(summary.design.labels(used[found.sources]))
+            outcome = "they share one effect" if self._shares_out(classes) else "it is left out"
+            classes.notes.append(f"Column {dependent} is collinear with the columns {sources}, so {outcome}.")
+        return found
+
+    def _mend_variances(
+        self, variance: Array, summary: Scatter, used: Array, overall: Array, classes: Classes
+    ) -> None:
+        """In place."""
+        if not self.shared:
+            weight = summary.spread.weight[:, used]
+            settled = settle(variance, weight, overall, classes, summary.design.labels(used))
+            variance[:] = np.where(overall > 0, settled, variance)
+        elif variance.any() or summary.weight.sum() > len(classes):
+            np.maximum(variance, FLOOR * overall, out=variance)
+        else:  # one row in each class says nothing of the spread within them
+            variance[:] = overall
+
+    def tables(self, summary: Scatter, classes: Classes) -> Iterator[Parameters]:
         summary = self.usable(summary, classes)
-        design, variance = summary.design, np.einsum("cjj->cj", self.covariances(summary, classes))
-        moments = np.stack(np.broadcast_arrays(summary.mean, np.sqrt(variance)), axis=2)
-        for at, name in enumerate(design.numbers):
-            yield Parameters(name, ("mean", "sd"), moments[:, at])
-        for at, levels in enumerate(design.levels.levels, len(design.numbers)):
-            yield Parameters(design.columns[at], levels, summary.mean[:, design.owners == at])
+        design = summary.design
+        deviation = np.sqrt(diagonals(self.covariances(summary, classes)))
+        moments = np.stack(np.broadcast_arrays(summary.mean, deviation), axis=2)
+        for dimension, name in enumerate(design.numbers):
+            yield Parameters(name, ("mean", "sd"), moments[:, dimension])
+        for name, (levels, dimensions) in zip(design.levels.columns, design.indicators(), strict=True):
+            yield Parameters(name, levels, summary.mean[:, dimensions])
 
 
-def _sources(correlation: Array, dependent: Array, used: Array) -> Array:
-    """The dimensions that the dependent ones are made of."""
-    coefficients = np.linalg.solve(
-        correlation[np.ix_(~dependent, ~dependent)], correlation[np.ix_(~dependent, dependent)]
-    )
-    return used[~dependent][np.abs(coefficients).max(axis=1) > 1e-4]
-
-
-def _refuse_blank(summary: Scatter, classes: Classes, at_fault: Array) -> None:
+def _refuse_missing(summary: Scatter, classes: Classes, is_fault: Array) -> None:
     """Raise for the first class that has a fault in this (classes, dimensions) mask."""
-    for label in np.flatnonzero(at_fault.any(axis=1)):
+    for label in np.flatnonzero(is_fault.any(axis=1)):
         raise DataError(
-            f"Class {classes.labels.tolist()[label]!r} has no complete row, because of blanks in column "
-            f"{summary.design.listed(at_fault[label])}. "
+            f"Class {classes.labels.tolist()[label]!r} has no complete row, because of missing values in column "
+            f"{summary.design.listed(is_fault[label])}. "
             "Leave the column out, or use naive Bayes, which skips single cells."
         )
-
-
-def _ledoit_wolf(summary: Scatter, variance: Array) -> tuple[Array, Array]:
-    """Each class's shrinkage of its correlations (Ledoit and Wolf 2004), and the diagonal to shrink toward."""
-    weight = summary.weight.clip(1e-300)[:, None, None]
-    second: Any = summary.by_class / weight
-    own = np.einsum("cjj->cj", second)
-    unit = np.where(own > 0, own, 1)
-    scale = unit[:, :, None] * unit[:, None, :]
-    squares, width = (second**2 / scale).sum(axis=(1, 2)), own.shape[1]
-    level = (own > 0).mean(axis=1)
-    noise = ((summary.fourth / weight / scale).sum(axis=(1, 2)) - squares) / weight.ravel()
-    distance = squares - width * level**2
-    amount = np.where(distance > 1e-12, np.clip(noise, 0, distance) / distance.clip(1e-12), 0)
-    return amount[:, None], level[:, None] * np.where(own > 0, variance, 1)
-
-
-def _factors(covariances: Array, weight: Array) -> tuple[Array, Array]:
-    """The Cholesky factors of covariances with positive diagonals, and which had their correlations shrunk.
-
-    If one has to be shrunk, so are all that have few rows. Left sharp, they would lose every new row to it.
-    The covariances are overwritten.
-    """
-    width = covariances.shape[1]
-    scale = np.sqrt(np.einsum("cjj->cj", covariances))[:, :, None]
-    correlations = covariances
-    correlations /= scale
-    correlations /= scale.swapaxes(1, 2)
-    factors = correlations.copy()
-    shrunk = np.array([not _factorise(factor) for factor in factors])
-    if shrunk.any():
-        shrunk |= weight < _ROWS_A_DIMENSION * width
-    for at in shrunk.nonzero()[0]:
-        # The oracle approximating amount of Chen, Wiesel, Eldar and Hero (2010).
-        squares = np.vdot(correlations[at], correlations[at])
-        amount = (squares + width**2) / ((weight[at] + 1) * max(squares - width, 1e-9))
-        np.multiply(correlations[at], 1 - np.clip(amount, 1e-6, 1), out=factors[at])
-        np.fill_diagonal(factors[at], 1)
-        _factorise(factors[at])
-    factors *= scale
-    return factors, shrunk
-
-
-def _factorise(correlation: Array) -> bool:
-    """Replace a C-ordered matrix with its lower Cholesky factor. Returns whether it is far enough from singular."""
-    if not len(correlation):
-        return True
-    failed = linalg.lapack.dpotrf(correlation.T, overwrite_a=True)[1]
-    return not failed and correlation.diagonal().min() ** 2 >= _SINGULAR
