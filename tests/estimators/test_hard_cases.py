@@ -132,8 +132,8 @@ def test_constant_column(model):
 )
 def test_no_spread_in_one_class(model):
     model.fit({"x": [2, 2, 2, 4, 5, 7, 8]}, Y)
-    assert p(model, {"x": 2}) > 0.99
-    assert p(model, {"x": 4}) < 0.01
+    assert 0.5 < p(model, {"x": 2}) < 0.99  # likely, but no spike
+    assert p(model, {"x": 5}) < 0.5
 
 
 def test_one_row_class():

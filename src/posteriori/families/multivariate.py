@@ -168,7 +168,7 @@ class MultivariateGaussian(Family):
                 used, collinearity = used[~collinearity.is_dependent], None
             if len(used) < len(overall):
                 matrices = matrices[:, used[:, None], used]
-            offsets = offsets[:, used]
+            offsets = offsets.take(used, axis=1)
             self._mend_variances(diagonals(matrices), summary, used, overall[used], classes)
             if collinearity is not None:
                 collinearity.share_out(matrices[0], offsets)

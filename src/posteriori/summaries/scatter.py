@@ -257,7 +257,7 @@ def _check_size(design: Design, matrix_count: int) -> None:
     if width - len(design.numbers) > limits.INDICATORS:
         widths = np.bincount(design.owners)
         remedy = (
-            f"Column {design.columns[int(widths.argmax())]!r} has {widths.max():,} categories, and each is a dimension. "
+            f"Column {design.columns[int(widths.argmax())]!r} has {widths.max():,} categories, each a dimension. "
             "Leave it out or group its values, or use a naive Bayes model."
         )
         check_size(matrix_count * width**2, subject, remedy, limit=8 * limits.INDICATORS**2)

@@ -48,8 +48,8 @@ class Tables(Mapping[Name, pd.DataFrame]):
 def families(model: FittedModel) -> dict[Name, Any]:
     """Each column's family, or the reason that it is left out."""
     chosen: dict[Name, Any] = dict.fromkeys(model.schema.names)
-    for block in model.statistics.blocks:
-        chosen |= block.family.by_column(block.columns)
+    for block, summary in model.statistics.by_block():
+        chosen |= block.family.by_column(block.columns) | block.family.delegates(summary)
     return chosen | {name: f"left out: {reason}" for name, reason in model.left_out.items()}
 
 
