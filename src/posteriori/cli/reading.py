@@ -15,6 +15,7 @@ from posteriori.runtime.errors import ParameterError, listing
 if TYPE_CHECKING:
     from posteriori.data.files import Files, ReadOptions
     from posteriori.data.sources.cluster import FilePartitions
+    from posteriori.engine.fitted import FittedModel
 
 _SCHEDULER_TIMEOUT_SECONDS = 10
 
@@ -26,7 +27,14 @@ class ReadingFlags:
     """The fields of ``ReadOptions``, and a bound on the threads."""
 
     encoding: Annotated[str | None, _flag(metavar="NAME", help="The encoding, such as cp1252.")] = None
-    separator: Annotated[str | None, _flag(metavar="CHAR", help="The character between cells, or 'tab'.")] = (
+    separator: Annotated[
+        str | None, _flag(metavar="CHAR", help="The character between cells, 'tab' or 'space'.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        _flag("--header/--no-header", help="Without one, the columns are 'column 1', 'column 2' and so on."),
+    ] = None
+    header_line: Annotated[int | None, _flag(metavar="N", help="The line with the column names, from 1.")] = (
         None
     )
     sheet: Annotated[str | None, _flag(metavar="NAME", help="The sheet of a workbook.")] = None
@@ -52,8 +60,8 @@ class ReadingFlags:
         return ReadOptions(**given)
 
     @contextmanager
-    def open(self, paths: Sequence[str]) -> Iterator["Files"]:
-        """The files. Inside the block, our threads and those with which Arrow parses keep to ``--jobs``."""
+    def open(self, paths: Sequence[str], model: "FittedModel | None" = None) -> Iterator["Files"]:
+        """The files, to be read for ``model`` if there is one. Inside the block, all threads keep to ``--jobs``."""
         import pyarrow as pa
 
         from posteriori.data.files import Files
@@ -62,7 +70,9 @@ class ReadingFlags:
         with thread_limit(self.jobs):
             pa.set_cpu_count(thread_count())
             with progress("Reading standard input" if "-" in paths else "Opening the data"):
-                files = Files(paths, self.options())
+                files = Files(
+                    paths, self.options(), expected=[str(name) for name in model.columns] if model else ()
+                )
             yield files
 
 

@@ -73,7 +73,7 @@ def predict(
     if output is not None:
         check_output(output, [model, *data])
     is_workbook = output is not None and output.suffix.lower() == ".xlsx"
-    with reading.open(data) as files, on_cluster(files, scheduler) as source:
+    with reading.open(data, fitted) as files, on_cluster(files, scheduler) as source:
         batches = predicted_batches(
             fitted, source, keep or (), reasons, toward=reasons_toward, typed=is_workbook
         )
@@ -118,7 +118,7 @@ def explain(
     """
     fitted = read_model(model)
     wanted = set(row or range(1, _EXPLAINED_BY_DEFAULT + 1))
-    with reading.open(data) as files, progress("Explaining"):
+    with reading.open(data, fitted) as files, progress("Explaining"):
         results = list(_explained_rows(fitted, files, wanted, top, reasons_toward))
     absent = wanted - {result["row"] for result in results}
     if row and absent:

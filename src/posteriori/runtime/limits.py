@@ -9,4 +9,7 @@ INDICATORS = 5_000  # categories in one covariance matrix
 COVARIANCE_CELLS = 200_000_000
 EXPLANATION_CELLS = 500_000_000
 LINE_BYTES = 16 * 2**20
+LOADED_BYTES = 2 * 2**30  # of a workbook, unpacked, or of another format that must be read whole
+SHEET_CELLS = 100_000_000
+LIBSVM_COLUMNS = 20_000  # its zeros are filled in
 MODEL_BYTES = 4 * 2**30

@@ -33,7 +33,7 @@ SAVED = {
     "cr": CLEAN.replace("\n", "\r"),
     "title": "Loans, 2024\n\n" + CLEAN,
     "padded title": "Loans,,\n,,\n" + CLEAN,
-    "empty rows": CLEAN.replace("yes\n", "yes\n,,\n\n"),
+    "empty lines": CLEAN.replace("yes\n", "yes\n \n\n"),
     "empty columns": CLEAN.replace(",", ",,").replace("\n", ",,\n"),
     "spaces": CLEAN.replace(",", " , ").replace("NA", '"NA"'),
     "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
@@ -88,10 +88,10 @@ def test_spellings(save, read, cells, values):
         ("x;y\n1.234;a\n", "line 2, column 'x'.*--decimal"),
         ("x,y\n01/02/2024,a\n", "line 2, column 'x'.*--day-first"),
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3 opens a quote"),
-        ('y\tx\na\t"one\nb\ttwo"\n', "line 2 opens a quote that joins 2 lines.*--no-quotes"),
+        ('y\tx\na\t"one\nb\ttwo"\n', "line 2 opens a quote that joins 2 lines.*quotes=False"),
         ('{"x": 1}\n{"x": 2} {"x": 3}\n\n', "line 2 is not a JSON object"),
         ("x,x\n1,2\n", "two columns named 'x'"),
-        ("1.5,a\n2.5,a\n", "Add a header"),
+        ("1.5,a\n2.5,a\n", "header=False"),
         ("", "is empty"),
         (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
         (b"PK\x03\x04 broken", "as a workbook"),
@@ -180,7 +180,7 @@ def test_columns_that_start_blank_share_their_passes(save, read, monkeypatch):
 
 def test_a_late_accent_in_another_encoding_is_named(save, read):
     path = save(("x,y\n" + "1,abcdefgh\n" * 20_000 + "2,é\n").encode("cp1252"))
-    with pytest.raises(DataError, match=r"line 20002.*--encoding"):
+    with pytest.raises(DataError, match=r"line 20002.*encoding='cp1252'"):
         read(path)
     assert read(path, encoding="cp1252")["y"][-1] == "é"
 
@@ -250,7 +250,7 @@ def test_workbook(tmp_path, read):
             sheet.write_row(number, 1, row)
     files = Files(tmp_path / "t.xlsx")
     assert files.kinds == {"x": Kind.NUMBER, "code": Kind.STRING, "n": Kind.NUMBER}
-    assert read(files, {"x": Kind.NUMBER}) == {"x": [1.25e-12, None, 2]}
+    assert read(files, {"x": Kind.NUMBER}) == {"x": [1.25e-12, None, None, 2]}
     with pytest.raises(DataError, match="row 8, column 'n'"):
         read(files)
 

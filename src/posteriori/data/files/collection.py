@@ -1,7 +1,7 @@
 """Any number of files, in any format, read as one table."""
 
 import copy
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
@@ -11,9 +11,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from posteriori.data.files.columns import Columns
-from posteriori.data.files.formats import open_reader
+from posteriori.data.files.formats import open_readers
 from posteriori.data.files.options import ReadOptions, find_column
-from posteriori.data.files.origin import Paths, origins
+from posteriori.data.files.origin import Paths
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import thread_count
@@ -35,20 +35,46 @@ class Files:
 
     Parameters
     ----------
-    paths
-        File names, glob patterns, or ``"-"`` for standard input. Columns are matched by name.
-    options
+    paths : path or list of paths
+        Files, folders, glob patterns, or ``"-"`` for standard input. Columns are matched by name.
+    options : ReadOptions, optional
         Overrides for what is otherwise taken from each file.
+    expected : collection of str, optional
+        The columns that a model needs. They show whether a file has a header, and which columns of a libsvm
+        file are all zeros. A model that is given a path passes its own.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns.
+    target, weight : str or None
+        The columns of classes and of row weights, if the format marks them.
+    metas : tuple of str
+        Columns that are no predictors, such as row names or a stored index.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, posteriori as po
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "plants.csv")
+    >>> _ = path.write_text("length;kind\\n6,8;reed\\n7,1;reed\\n15,5;rush\\n-999;rush\\n16,1;rush\\n")
+    >>> files = po.Files(path, po.ReadOptions(missing=["-999"]))
+    >>> files.names
+    ('length', 'kind')
+    >>> po.NaiveBayes().fit(files, "kind").predict({"length": 15.0}).tolist()
+    ['rush']
     """
 
-    def __init__(self, paths: Paths, options: ReadOptions = _NO_OVERRIDES) -> None:
+    def __init__(
+        self, paths: Paths, options: ReadOptions = _NO_OVERRIDES, *, expected: Collection[str] = ()
+    ) -> None:
         self.options = options
-        self.readers = sources = [open_reader(origin, options) for origin in origins(paths)]
+        self.readers = sources = open_readers(paths, options, expected)
         self._files = [Columns(reader, options) for reader in self.readers]
         for file in sources:
             file.missing_marks = (*file.missing_marks, *options.missing)
         self.names = tuple(dict.fromkeys(name for file in sources for name in file.names))
         self.target = sources[0].target
+        self.weight = sources[0].weight
         self.metas = tuple(dict.fromkeys(name for file in sources for name in file.metas))
         self.declared_categories = tuple(dict.fromkeys(name for file in sources for name in file.categories))
         self._types = {self._column(name): Kind(kind) for name, kind in options.types.items()}

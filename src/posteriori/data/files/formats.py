@@ -1,53 +1,201 @@
 """Telling a file's format. Content decides, since pipes have no name and suffixes mislead."""
 
+import os
 import re
+from collections.abc import Collection, Iterator
+from itertools import takewhile
+from pathlib import Path
 
-from posteriori.data.files import reader
+from posteriori.data.files.aligned import Aligned, first_lines, fixed_starts, is_aligned
+from posteriori.data.files.arff import STARTS_AS_ARFF, Arff
 from posteriori.data.files.delimited import Delimited
-from posteriori.data.files.jsonl import JsonLines
+from posteriori.data.files.encodings import (
+    DETECTION_BYTES,
+    detected_encoding,
+    standard_name,
+    tell_of_encoding,
+)
+from posteriori.data.files.fasttext import STARTS_AS_FASTTEXT, FastText
+from posteriori.data.files.folders import TextFolder, files_under
+from posteriori.data.files.libsvm import STARTS_AS_LIBSVM, Libsvm
 from posteriori.data.files.options import ReadOptions
-from posteriori.data.files.origin import Origin
+from posteriori.data.files.origin import Origin, Paths, matching_paths
+from posteriori.data.files.reader import Reader
+from posteriori.data.files.separators import find_separator
 from posteriori.data.files.tab import Tab, has_tab_header
-from posteriori.runtime.errors import DataError
+from posteriori.data.files.text import TextBlock, TextFile, line_breaks
+from posteriori.runtime.errors import DataError, ParameterError
+from posteriori.runtime.mentions import mention
 
 # Only for telling the name of a table from other text.
 SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    ".txt",
-    ".parquet",
-    ".pq",
-    ".xlsx",
-    ".jsonl",
-    ".ndjson",
-    ".gz",
-    ".zst",
-    ".bz2",
+    *(".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".arff", ".svm", ".libsvm"),
+    *(".parquet", ".pq", ".xlsx", ".dta", ".sas7bdat", ".xpt", ".sav"),
+    *(".gz", ".zst", ".bz2", ".xz"),
 )
 
+_PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
+_STATISTICAL = {
+    "Stata": re.compile(
+        rb"<stata_dta>|[\x66-\x73][\x00-\x02]\x01\x00"
+    ),  # until 2013: a version and a byte order
+    "SAS": re.compile(rb"\0{12}\xc2\xea\x81\x60"),
+    "SAS transport": re.compile(rb"HEADER RECORD\*{7}LIB"),
+    "SPSS": re.compile(rb"\$FL[23]"),
+}
+_JSON = re.compile(rb'\s*+(?P<list>\[\s*+)?\{\s*+["}]')
+_SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+_COMMENTS_BUT_THE_LAST = re.compile(rb"(?:#[# ][^\r\n]*+(?:\r\n?|\n)(?=#[# ]))*+")
+_MOST_COMMENTS_SAMPLED = 50  # more would crowd the rows out of the sample
+_NAMED_TAB = re.compile(r"\.tab(\.(gz|zst|bz2|xz))?$", re.IGNORECASE)
 
 
-def open_reader(origin: Origin, options: ReadOptions) -> reader.Reader:
-    magic = origin.head(5)
-    if magic == b"PAR1\x15":
+def open_readers(paths: Paths, options: ReadOptions, expected: Collection[str]) -> list[Reader]:
+    """A reader for each file that the paths stand for. ``expected`` are names that columns are known to have."""
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not given:
+        raise ParameterError("No file was given.")
+    return [reader for path in given for reader in _readers_of(os.path.expanduser(path), options, expected)]
+
+
+def _readers_of(path: str, options: ReadOptions, expected: Collection[str]) -> Iterator[Reader]:
+    if path != "-" and os.path.isdir(path):
+        yield from _readers_of_folder(path, options, expected)
+        return
+    matches = matching_paths(path)
+    if not matches:
+        raise DataError(f"There is no file {path}.")
+    if matches != [path] and all(map(_is_parquet, matches)):
+        fixed_folders = takewhile(lambda name: not set(name) & set("*?["), Path(path).parent.parts)
+        yield from _parquet_readers(str(Path(*fixed_folders)), matches)
+    else:
+        yield from (_reader_of_file(Origin(match), options, expected) for match in matches)
+
+
+def _readers_of_folder(folder: str, options: ReadOptions, expected: Collection[str]) -> list[Reader]:
+    paths = [path for path in files_under(folder) if os.path.isfile(path)]
+    if not paths:
+        raise DataError(f"{folder} is a folder without files.")
+    tables = [path for path in paths if path.lower().endswith(SUFFIXES) and not path.lower().endswith(".txt")]
+    if all(map(_is_parquet, tables or paths)):
+        return _parquet_readers(folder, tables or paths)
+    in_subfolders = [path for path in tables if Path(path).parent != Path(folder)]
+    texts = [] if in_subfolders else TextFolder.texts_among(folder, paths, expected)
+    if texts and set(texts).isdisjoint(tables):
+        return [TextFolder(folder, texts, options)]
+    example = os.path.join(folder, "**", "*" + Path((tables or paths)[0]).suffix)
+    raise DataError(
+        f"{folder} is a folder, but not of Parquet files, nor with a folder of texts for each class. "
+        f"Name its files with a pattern such as '{example}'."
+    )
+
+
+def _is_parquet(path: str) -> bool:
+    return os.path.isfile(path) and _starts_as_parquet(Origin(path).read(len(_PARQUET) + 1))
+
+
+def _starts_as_parquet(start: bytes) -> bool:
+    return start.startswith(_PARQUET + b"\x15")  # the fifth byte tells it from a column named PAR1
+
+
+def _parquet_readers(folder: str, paths: list[str]) -> list[Reader]:
+    from posteriori.data.files.parquet import Parquet, partitions
+
+    return [Parquet(Origin(path), keys) for path, keys in zip(paths, partitions(folder, paths), strict=True)]
+
+
+def _reader_of_file(origin: Origin, options: ReadOptions, expected: Collection[str]) -> Reader:
+    """The libraries behind the other formats are imported only for a file that needs them."""
+    start = origin.read(DETECTION_BYTES)
+    if _starts_as_parquet(start):
         from posteriori.data.files.parquet import Parquet
 
         return Parquet(origin)
-    if magic.startswith(_WORKBOOKS):
+    if start.startswith(_WORKBOOKS):
         from posteriori.data.files.workbook import Workbook
 
-        return Workbook(origin, options.sheet)
-    encoding = origin.encoding(options.encoding)
-    head = origin.head(reader.SAMPLE_BYTES, encoding)
-    if json := _JSON.match(head):
-        if json[1]:
+        return Workbook(origin, options, expected)
+    for program, magic in _STATISTICAL.items():
+        if magic.match(start):
+            from posteriori.data.files.statistical import Statistical
+
+            return Statistical(origin, program, options)
+    encoding = standard_name(options.encoding) if options.encoding else detected_encoding(start)
+    if options.encoding is None:
+        if encoding == "utf-8" and b"\0" in start:
             raise DataError(
-                f"{origin.name} is one JSON list. Save it as JSON Lines, with an object on each line."
+                f"{origin.name} is in none of the formats that can be read. "
+                f"If it is text, name its encoding with {mention('ReadOptions.encoding')}."
             )
-        return JsonLines(origin, encoding)
-    if has_tab_header(head, named_tab=bool(re.search(r"\.tab(\.gz|\.zst)?$", origin.name.lower()))):
-        return Tab(origin, encoding, "\t", quotes=False)
-    return Delimited(origin, encoding, options.separator, options.quotes)
+        tell_of_encoding(origin.name, encoding)
+    return _reader_of_text(TextFile(origin, encoding), options, expected)
+
+
+def _reader_of_text(text: TextFile, options: ReadOptions, expected: Collection[str]) -> Reader:
+    head = text.head()
+    if json := _JSON.match(head.data):
+        from posteriori.data.files.jsonl import JsonLines
+
+        if json["list"]:
+            raise DataError(
+                f"{text.origin.name} is one JSON list. Save it as JSON Lines, with an object on each line."
+            )
+        return JsonLines(text, head)
+    if STARTS_AS_ARFF.match(head.data):
+        return Arff(text, head)
+    if options.separator is None and options.header is None:
+        if STARTS_AS_FASTTEXT.match(head.data):
+            return FastText(text, head)
+        if STARTS_AS_LIBSVM.match(head.data):
+            return Libsvm(text, head, expected)
+    return _reader_of_table(text, head, options, expected)
+
+
+def _reader_of_table(
+    text: TextFile, head: TextBlock, options: ReadOptions, expected: Collection[str]
+) -> Reader:
+    if options.header is not False and options.header_line is None:
+        is_named_tab = _NAMED_TAB.search(text.origin.name) is not None
+        for tab_separator, is_named in ((b"\t", is_named_tab), (b",", False)):
+            if has_tab_header(head, tab_separator, is_named):
+                return Tab(text, head, tab_separator, options)
+
+    declaration = _SEPARATOR_LINE.match(head.data)
+    declared = bytes(declaration[1]) if declaration else None
+    separator = options.separator.encode() if options.separator else declared
+    head = _from_first_line(text, head, options.header_line, has_declaration=declaration is not None)
+    if separator is not None and separator != b" ":
+        return Delimited(text, head, separator, options, expected)
+
+    lines = first_lines(head)
+    if separator == b" ":
+        is_padded = any("  " in line or line.startswith(" ") for line in lines[:1] + lines[-1:])
+        if not is_padded:
+            return Delimited(text, head, separator, options, expected)
+        return Aligned(text, head, fixed_starts(lines), options, expected)
+    if len(expected) == 1 and lines[:1] == list(expected) and not set(lines[0]) & set(",;|"):
+        return Delimited(text, head, b",", options, expected)  # the one column that a model needs
+    separator, steadiness = find_separator(head)
+    if is_aligned(lines, separator, steadiness):
+        return Aligned(text, head, fixed_starts(lines), options, expected)
+    return Delimited(text, head, separator, options, expected)
+
+
+def _from_first_line(
+    text: TextFile, head: TextBlock, header_line: int | None, has_declaration: bool
+) -> TextBlock:
+    """The head without the lines that are known to come before the table."""
+    if header_line is not None:
+        head = head.without_lines(header_line - 1)
+        if not head.data[:1].strip(b"\r\n"):
+            raise DataError(
+                f"{text.origin.name} has no header on line {header_line}. "
+                f"Give another {mention('ReadOptions.header_line')}, counting from 1."
+            )
+        return head
+    if has_declaration:
+        head = head.without_lines(1)
+    comments = _COMMENTS_BUT_THE_LAST.match(head.data)
+    count = line_breaks(comments[0]) if comments else 0
+    return head.without_lines(count) if count > _MOST_COMMENTS_SAMPLED else head

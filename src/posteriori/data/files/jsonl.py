@@ -1,6 +1,7 @@
 """JSON Lines: one object on each line. Arrow parses the blocks that it can, and Python the rest."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,10 +13,8 @@ import pyarrow as pa
 import pyarrow.json as arrow_json
 
 from posteriori.data.files import numbers, reader
-from posteriori.data.files.origin import Origin
 from posteriori.data.files.reader import CellBatch, CellRequest
-from posteriori.data.files.records import Quoting, whole_lines
-from posteriori.data.files.text import TextBlock, TextReader, arrow_copy
+from posteriori.data.files.text import TextBlock, TextFile, TextReader, arrow_copy
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import thread_count
@@ -23,12 +22,17 @@ from posteriori.runtime.threads import thread_count
 # Numbers stay text, so that they are typed by the same rules as the cells of any other file.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 _NESTED = pa.struct([])
-_SAFE_DEPTH = 200
+_SAFE_DEPTH = 200  # of nesting. Arrow's parser recurses without a limit, and would overflow its stack
+_HIGH, _LOW = rb"\\u[dD][89abAB]..", rb"\\u[dD][c-fC-F].."
+_LONE_SURROGATE = re.compile(rb"%b(?!%b)|%b(?<!%b%b)" % (_HIGH, _LOW, _LOW, _HIGH, _LOW))
+_ESCAPES = re.compile(rb"\\\\|%b%b|(?P<lone>%b|%b)" % (_HIGH, _LOW, _HIGH, _LOW))
 
 
 class JsonLines(TextReader):
-    def __init__(self, origin: Origin, encoding: str) -> None:
-        super().__init__(origin, encoding)
+    """The keys of the objects are the columns."""
+
+    def __init__(self, text: TextFile, head: TextBlock) -> None:
+        super().__init__(text, head.offset)
         # There is no header, and any line may bring a new key.
         self._types: dict[str, pa.DataType] = {}
         for block in self.blocks(reader.SAMPLE_BYTES):
@@ -37,7 +41,7 @@ class JsonLines(TextReader):
                 if pa.types.is_null(known) or pa.types.is_nested(type_):
                     self._types[name] = type_
         if not self._types:
-            raise DataError(f"{origin.name} is empty.")
+            raise DataError(f"{self.origin.name} is empty.")
         self.names = tuple(self._types)
         self.declared = {name: Kind.OTHER for name in self.names if pa.types.is_nested(self._types[name])}
 
@@ -50,8 +54,12 @@ class JsonLines(TextReader):
                 types[name] = _NESTED if isinstance(value, list | dict) else types.get(name, pa.string())
         return types
 
-    def whole_records(self, data: bytearray, complete: bool) -> tuple[int, Quoting]:
-        return len(data) if complete else whole_lines(data), Quoting.SIMPLE
+    def blocks(self, size: int) -> Iterator[TextBlock]:
+        """Half of an emoji, as where a text was cut short, becomes the replacement character."""
+        for block in super().blocks(size):
+            if b"\\" in block.data and _LONE_SURROGATE.search(block.data):
+                block.data[:] = _ESCAPES.sub(_without_lone_surrogate, block.data)
+            yield block
 
     def batches(self, request: CellRequest) -> Iterator[CellBatch]:
         # Python's objects take several times the room of their text.
@@ -78,40 +86,47 @@ class JsonLines(TextReader):
         return table.cast(pa.schema(wanted))
 
     def _rows(self, block: TextBlock) -> Iterator[tuple[int, dict[str, Any]]]:
-        offset = block.offset
+        """Each object, with the position of its line in the block."""
+        start = 0
         for line in block.data.splitlines(keepends=True):
             if not line.isspace():
-                yield offset, self._object(line, offset)
-            offset += len(line)
+                yield start, self._object(block, start, start + len(line))
+            start += len(line)
 
-    def _object(self, line: bytearray, offset: int) -> dict[str, Any]:
-        self.check_length(len(line), offset)
+    def _object(self, block: TextBlock, start: int, end: int) -> dict[str, Any]:
+        self.text.check_length(block, start, end)
         try:
-            row = _DECODER.decode(self.decoded(line, offset))
+            row = _DECODER.decode(self.text.decoded(block, start, end))
         except (json.JSONDecodeError, RecursionError):
             row = None
         if not isinstance(row, dict):
             raise DataError(
-                f"{self.place(offset)} is not a JSON object. JSON Lines has one whole object on each line."
+                f"{self.text.place(block, start)} is not a JSON object. JSON Lines has one whole object on each line."
             )
         return row
 
     def _place_of_row(self, block: TextBlock, row: int) -> str:
-        return self.place(next(islice(self._rows(block), row, None))[0])
+        start, _ = next(islice(self._rows(block), row, None))
+        return self.text.place(block, start)
+
+
+def _without_lone_surrogate(escape: re.Match[bytes]) -> bytes:
+    return rb"\ufffd" if escape["lone"] else escape[0]
 
 
 def _parse(block: TextBlock, schema: pa.Schema | None) -> pa.Table | None:
     """The columns of a schema, by default all, or None unless each line is one sound object."""
     data = block.data
-    if _depth(data) > _SAFE_DEPTH:  # Arrow's parser recurses without a limit
+    if _depth(data) > _SAFE_DEPTH:
         return None
     read = arrow_json.ReadOptions(use_threads=thread_count() > 1)
     parse = arrow_json.ParseOptions(schema, unexpected_field_behavior="infer" if schema is None else "ignore")
     with suppress(pa.ArrowException, UnicodeError):
-        data.decode()
+        data.decode()  # Arrow does not check that it is UTF-8
         table = arrow_json.read_json(arrow_copy(data), read, parse)
         lines = data.count(b"\n") + (not data.endswith(b"\n"))
-        if len(table) == lines == data.count(b"\n{") + data.startswith(b"{"):
+        lines_with_objects = data.count(b"\n{") + data.startswith(b"{")
+        if len(table) == lines == lines_with_objects:
             return table
     return None
 
@@ -119,11 +134,10 @@ def _parse(block: TextBlock, schema: pa.Schema | None) -> pa.Table | None:
 def _depth(data: bytearray) -> int:
     """A bound on how deeply a line nests: the most brackets that any line opens."""
     text = np.frombuffer(data, np.uint8)
-    opened, line_ends = (
-        np.flatnonzero((text == ord("{")) | (text == ord("["))),
-        np.flatnonzero(text == ord("\n")),
-    )
-    return int(np.bincount(np.searchsorted(line_ends, opened)).max(initial=0))
+    brackets = np.flatnonzero((text == ord("{")) | (text == ord("[")))
+    line_ends = np.flatnonzero(text == ord("\n"))
+    line_of_bracket = np.searchsorted(line_ends, brackets)
+    return int(np.bincount(line_of_bracket).max(initial=0))
 
 
 def _text(values: list[Any]) -> pa.Array:

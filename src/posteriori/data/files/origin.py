@@ -1,27 +1,49 @@
 """From the paths that a user gives to streams of bytes."""
 
-import codecs
 import glob
+import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
-from posteriori.runtime.errors import DataError, ParameterError
+from posteriori.runtime import limits
+from posteriori.runtime.errors import DataError, LimitError
+from posteriori.runtime.mentions import mention
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
-_ENCODING_SAMPLE_BYTES = 200_000
-# An ASCII start says nothing about the rest, and readers skip a byte-order mark themselves.
-_READ_AS_UTF8 = ("ascii", "utf-8", "utf-8-sig")
+# How the files of each compression begin.
+_COMPRESSIONS = {
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),  # a frame of data, or one to skip
+    "bz2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "xz": re.compile(rb"\xfd7zXZ\0"),
+}
+_MAGIC_BYTES = 10
+_PIECE_BYTES = 2**24
+
+
+@contextmanager
+def naming_failures(name: str) -> Iterator[None]:
+    """Turn the failures of the system and of Arrow into errors that name the file."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise DataError(
+            f"Cannot decode {name}: {error}. Name its encoding with {mention('ReadOptions.encoding')}."
+        ) from None
+    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        raise DataError(f"Cannot read {name}: {reason.strip().rstrip('.')}.") from None
 
 
 class Origin:
@@ -29,18 +51,21 @@ class Origin:
 
     def __init__(self, given: str) -> None:
         self.name = "standard input" if given == "-" else given
-        with self.explaining():
+        self.path = os.path.abspath(given)
+        self.size = 1  # what a folder counts for in the progress
+        self.compression: str | None = None
+        if os.path.isdir(given) and given != "-":
+            return
+        with naming_failures(self.name):
             if given == "-":
                 self._spool(sys.stdin.buffer)
-            elif os.path.isfile(given):
-                self.path = os.path.abspath(given)
-            else:
+            elif not os.path.isfile(given):
                 with open(given, "rb") as pipe:
                     self._spool(pipe)
             self.size = os.path.getsize(self.path)
             with open(self.path, "rb") as file:
-                magic = file.read(4)
-        self.compression = next((how for mark, how in _COMPRESSIONS.items() if magic.startswith(mark)), None)
+                magic = file.read(_MAGIC_BYTES)
+        self.compression = next((name for name, start in _COMPRESSIONS.items() if start.match(magic)), None)
 
     def _spool(self, pipe: BinaryIO) -> None:
         handle, self.path = tempfile.mkstemp(prefix="posteriori-")
@@ -49,58 +74,34 @@ class Origin:
             shutil.copyfileobj(pipe, copy)
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turn the failures of the system and of Arrow into errors that name this file."""
-        try:
-            yield
-        except UnicodeError as error:
-            raise DataError(
-                f"Cannot decode {self.name}: {error}. Name its encoding with --encoding."
-            ) from None
-        except (OSError, pa.ArrowException) as error:
-            reason = getattr(error, "strerror", None) or str(error)
-            raise DataError(f"Cannot read {self.name}: {reason.rstrip('.')}.") from None
-
-    @contextmanager
-    def open(self, encoding: str = "utf-8") -> Iterator[tuple[Any, Any]]:
+    def open(self, encoding: str = "utf-8") -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
         """Yield the content, unpacked and as UTF-8, and the file under it, which tells the progress."""
-        with self.explaining(), pa.OSFile(self.path) as file:
-            content = pa.CompressedInputStream(file, self.compression) if self.compression else file
+        with naming_failures(self.name), pa.OSFile(self.path) as file, ExitStack() as closing:
+            if self.compression is None:
+                content = file
+            elif self.compression == "xz":  # which Arrow lacks
+                content = pa.PythonFile(closing.enter_context(lzma.open(file)), "r")
+            else:
+                content = pa.CompressedInputStream(file, self.compression)
             yield pa.transcoding_input_stream(content, encoding, "utf-8"), file
 
-    def head(self, size: int, encoding: str = "utf-8") -> bytes:
+    def read(self, size: int, encoding: str = "utf-8") -> bytes:
+        """The first bytes of the content."""
         with self.open(encoding) as (content, _):
             return content.read(size)
 
-    def encoding(self, given: str | None) -> str:
-        import chardet
-
-        found = given or chardet.detect(self.head(_ENCODING_SAMPLE_BYTES), prefer_superset=False)["encoding"]
-        if found is None:
-            raise DataError(
-                f"{self.name} is not text, Parquet or a workbook. If it is text, name its --encoding."
-            )
-        return "utf-8" if codecs.lookup(found).name in _READ_AS_UTF8 else found
-
-    def line_at(self, offset: int, encoding: str) -> int:
-        """The line that holds a byte of the content. Only errors need it, so it is counted on demand."""
-        line, previous = 1, b""
-        with self.open(encoding) as (content, _):
-            while offset and (piece := content.read(min(offset, 2**20))):
-                line += _line_breaks(previous + piece) - _line_breaks(previous)
-                offset, previous = offset - len(piece), piece[-1:]
-        return line
-
-
-def _line_breaks(text: bytes) -> int:
-    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
-
-
-def origins(paths: Paths) -> list[Origin]:
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    if not given:
-        raise ParameterError("No file was given.")
-    return [Origin(match) for path in given for match in _matches(os.path.expanduser(path))]
+    def read_whole(self) -> bytes:
+        pieces, size = [], 0
+        with self.open() as (content, _):
+            while piece := content.read(_PIECE_BYTES):
+                pieces.append(piece)
+                size += len(piece)
+                if size > limits.LOADED_BYTES:
+                    raise LimitError(
+                        f"{self.name} is larger than {limits.LOADED_BYTES / 2**30:g} GiB, which is the limit for a "
+                        "format that must be read whole. Save it as CSV or Parquet."
+                    )
+        return b"".join(pieces)
 
 
 def matching_paths(pattern: str) -> list[str]:
@@ -110,14 +111,3 @@ def matching_paths(pattern: str) -> list[str]:
     if pattern == "-" or os.path.exists(pattern):
         return [pattern]
     return sorted(match for match in glob.glob(pattern, recursive=True) if not os.path.isdir(match))
-
-
-def _matches(pattern: str) -> list[str]:
-    if os.path.isdir(pattern):
-        suffix = next((path.suffix for path in Path(pattern).rglob("[!._]*.*") if path.is_file()), ".csv")
-        example = os.path.join(pattern, "**", f"*{suffix}")
-        raise DataError(f"{pattern} is a folder. Name its files with a pattern such as '{example}'.")
-    found = matching_paths(pattern)
-    if not found:
-        raise DataError(f"There is no file {pattern}.")
-    return found

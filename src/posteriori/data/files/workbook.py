@@ -1,13 +1,12 @@
 """One sheet of a workbook, which is read whole."""
 
-import io
 import logging
-import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from functools import partial, reduce
+from collections.abc import Collection, Sequence
+from functools import cached_property, reduce
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import fastexcel
 import numpy as np
@@ -15,143 +14,178 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from posteriori.data.files import cells
-from posteriori.data.files.layout import SAMPLE_ROWS, find_layout
-from posteriori.data.files.options import find_column
+from posteriori.data.files.layout import SAMPLE_ROWS, Layout, find_layout
+from posteriori.data.files.notes import FOOTER_ROWS, Aside, Asides
+from posteriori.data.files.options import ReadOptions, find_column
 from posteriori.data.files.origin import Origin
-from posteriori.data.files.reader import CellBatch, CellRequest, Reader
-from posteriori.data.files.totals import is_totals_row, tell_of_totals
-from posteriori.runtime.errors import DataError, LimitError, ParameterError, listing
+from posteriori.data.files.profiles import Row
+from posteriori.data.files.reader import LoadedReader
+from posteriori.data.files.sheets import MergedCells, SheetArchive
+from posteriori.runtime.errors import DataError, ParameterError, listing
+from posteriori.runtime.mentions import mention
+from posteriori.runtime.records import Array
 
-UNPACKED_BYTES = 2 * 2**30
-SHEET_CELLS = 100_000_000
-
-_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
-_EXTENT = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
-_FILLED = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
+# What reading raises for a damaged file. zipfile has RuntimeError for a password, and more for odd headers.
+_DAMAGE = (
+    *(fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ParseError),
+    *(EOFError, KeyError, OSError, RuntimeError, UnicodeError),
+)
 
 # Without a handler, Python prints its remarks about empty columns.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
-class Workbook(Reader):
-    def __init__(self, origin: Origin, sheet: str | None) -> None:
+class Workbook(LoadedReader):
+    """Rows are given by their index in the sheet, which is one less than their number."""
+
+    def __init__(self, origin: Origin, options: ReadOptions, expected: Collection[str]) -> None:
         self.origin = origin
         try:
-            with origin.open() as (content, _):
-                stored = content.read()
-            _check_archive(stored, origin.name)
-            book = fastexcel.read_excel(stored)
-            self._load(book, self._sheet(book, sheet))
-        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error) as error:
-            reason = str(error).splitlines()[0]
+            archive = SheetArchive(origin.read_whole(), origin.name)
+            book = fastexcel.read_excel(archive.content)
+            name = self._sheet_name(book, options.sheet)
+            self._where = f"{origin.name}, sheet {name!r}"
+            self._load(_Sheet(book, name, archive.merged_cells(name)), options, expected)
+        except _DAMAGE as error:
+            reason = str(error).partition("\n")[0]
             raise DataError(f"Cannot read {origin.name} as a workbook: {reason}.") from None
 
-    def _sheet(self, book: fastexcel.ExcelReader, asked: str | None) -> str:
+    def _sheet_name(self, book: fastexcel.ExcelReader, asked: str | None) -> str:
         if asked is not None:
-            if found := find_column(asked, book.sheet_names):
-                return found
-            raise ParameterError(
-                f"{self.origin.name} has no sheet {asked!r}, only {listing(book.sheet_names)}."
-            )
+            found = find_column(asked, book.sheet_names)
+            if found is None:
+                raise ParameterError(
+                    f"{self.origin.name} has no sheet {asked!r}, only {listing(book.sheet_names)}."
+                )
+            return found
+        if len(book.sheet_names) == 1:
+            return book.sheet_names[0]
         sheets = (book.load_sheet(name, n_rows=1) for name in book.sheet_names)
-        tables = [sheet for sheet in sheets if sheet.visible == "visible" and sheet.width]
+        widths = {sheet.name: sheet.width for sheet in sheets if sheet.visible == "visible" and sheet.width}
         # A sheet of notes is one column wide.
-        names = [sheet.name for sheet in [table for table in tables if table.width > 1] or tables]
+        names = [name for name, width in widths.items() if width > 1] or list(widths)
         if not names:
             raise DataError(f"{self.origin.name} is empty.")
         if len(names) > 1:
-            raise DataError(f"{self.origin.name} has the sheets {listing(names)}. Choose one with --sheet.")
+            raise DataError(
+                f"{self.origin.name} has the sheets {listing(names)}. Choose one with {mention('ReadOptions.sheet')}."
+            )
         return names[0]
 
-    def _load(self, book: fastexcel.ExcelReader, sheet: str) -> None:
-        def load(skip: int, **options: Any) -> pa.RecordBatch:
-            return book.load_sheet(sheet, header_row=None, skip_rows=skip, **options).to_arrow()
-
-        self._where = f"{self.origin.name}, sheet {sheet!r}"
-        text = load(0, dtypes="string")
-        head = _rows(text.slice(0, SAMPLE_ROWS))
-        layout = find_layout(head, self._where)
-        self.names, self.metas = tuple(layout.positions), layout.metas
-        skip = layout.header + 1
-        text = text.slice(skip)
-        typed = load(skip, schema_sample_rows=None) if len(text) else text
-        numbers = load(skip, dtypes="float") if len(text) else text
-        columns = {
-            name: _faithful(typed[position], text[position], numbers[position])
-            for name, position in layout.positions.items()
-        }
-        filled = reduce(pc.or_, (cells.trimmed(column).is_valid() for column in text.columns))
-        rows = np.flatnonzero(filled)
-        if len(rows) and is_totals_row(_rows(text.slice(rows[-1], 1))[0], head[skip:]):
-            tell_of_totals(f"{self._where}, row {rows[-1] + skip + 1}")
-            rows = rows[:-1]
-        self._table = pa.table(columns).take(rows)
-        self._row_numbers = rows + skip + 1
-
-    def batches(self, request: CellRequest) -> Iterator[CellBatch]:
-        total = len(self._table)
-        rows = max(1, request.size * total // max(1, self._table.nbytes))
-        for start in range(0, total, rows):
-            table = self._table.select(request.names).slice(start, rows)
-            yield CellBatch(table, partial(self._place, start), (start + len(table)) / total)
-
-    def _place(self, before: int, row: int) -> str:
-        return f"{self._where}, row {self._row_numbers[before + row]}"
-
-
-def _check_archive(stored: bytes, name: str) -> None:
-    """A small file can unpack to a huge one, and a sheet takes room for every cell up to its farthest."""
-    if not zipfile.is_zipfile(io.BytesIO(stored)):
-        return
-    with zipfile.ZipFile(io.BytesIO(stored)) as archive:
-        if not any(member.startswith(("xl/", "content.xml")) for member in archive.namelist()):
+    def _load(self, sheet: "_Sheet", options: ReadOptions, expected: Collection[str]) -> None:
+        skipped = (options.header_line or 1) - 1
+        head = sheet.texts(range(skipped, min(sheet.height, skipped + SAMPLE_ROWS)))
+        if options.header_line is not None and not (head and any(head[0])):
             raise DataError(
-                f"{name} is a zip archive, not a table. Unpack it first. If it is a model, name it before the data."
+                f"{self._where} has no header in row {options.header_line}. "
+                f"Give another {mention('ReadOptions.header_line')}, counting from 1."
             )
-        if sum(member.file_size for member in archive.infolist()) > UNPACKED_BYTES:
-            raise LimitError(
-                f"{name} unpacks to more than {UNPACKED_BYTES / 2**30:g} GiB, which is the limit. Save it as CSV."
-            )
-        for member in filter(_SHEET.fullmatch, archive.namelist()):
-            with archive.open(member) as sheet:
-                start = sheet.read(4096)
-                # The stated extent also counts cells that are only formatted, which take no room.
-                if (
-                    _area(_EXTENT.findall(start)) > SHEET_CELLS
-                    and _area(_FILLED.findall(start + sheet.read())) > SHEET_CELLS
-                ):
-                    raise LimitError(
-                        f"{name} has a sheet that spans more than {SHEET_CELLS:,} cells, which is the limit. "
-                        "Delete any stray cell far from the table, or save the table as CSV."
-                    )
+        layout = find_layout(head, self._where, options, expected)
+        self.names, self.metas = tuple(layout.positions), layout.metas
+        asides = Asides(layout, head, options.missing)
+        for index in layout.subheadings:
+            self._tell(asides, "units or descriptions", skipped + index)
+        self._rows = self._rows_of_data(sheet, asides, skipped + layout.first_row)
+        self.table = sheet.table(layout, self._rows)
+
+    def _rows_of_data(self, sheet: "_Sheet", asides: Asides, first: int) -> Array:
+        fullness = sheet.fullness()
+        stop = max(first, 1 + int(np.flatnonzero(fullness)[-1]))
+        last_rows = range(max(first, stop - FOOTER_ROWS), stop)
+        footer = asides.footer(sheet.texts(last_rows))
+        for index, aside in footer:
+            self._tell(asides, aside, last_rows[index])
+        if footer:
+            stop = last_rows[footer[0][0]]
+            while stop > first and not fullness[stop - 1]:
+                stop -= 1
+        is_data = np.zeros(sheet.height, bool)
+        is_data[first:stop] = True
+
+        for heading in asides.headings:
+            for index in np.flatnonzero(is_data & sheet.rows_like(heading)).tolist():
+                is_data[index] = False
+                self._tell(asides, "the header again", index)
+        lone = np.flatnonzero(is_data & (fullness == 1)) if asides.may_hide_notes else np.empty(0, int)
+        for index, row in zip(lone.tolist(), sheet.texts(lone), strict=True):
+            if asides.is_note(row):
+                is_data[index] = False
+                self._tell(asides, "a note", index)
+        return np.flatnonzero(is_data)
+
+    def _tell(self, asides: Asides, aside: Aside, index: int) -> None:
+        if asides.is_news(aside):
+            asides.tell(aside, f"{self._where}, row {index + 1}")
+
+    def place_of_row(self, row: int) -> str:
+        return f"{self._where}, row {self._rows[row] + 1}"
 
 
-def _area(addresses: list[tuple[bytes, bytes]]) -> int:
-    """The cells from A1 to the farthest of some columns' letters and rows' numbers."""
-    letters = max((column for column, _ in addresses), key=lambda column: (len(column), column), default=b"")
-    width = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters, 0)
-    return width * max((int(row) for _, row in addresses), default=0)
+class _Sheet:
+    """The cells of a sheet. fastexcel gives each column one type, so they are read as text and again typed."""
+
+    def __init__(self, book: fastexcel.ExcelReader, name: str, merged: Sequence[MergedCells]) -> None:
+        self._book, self._name = book, name
+        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        text = sheet.to_arrow()
+        self.height = len(text)
+        # For the columns that have merged cells, the row that holds each row's value.
+        self._value_rows: dict[int, Array] = {}
+        positions = (
+            {column.absolute_index: column.index for column in sheet.available_columns()} if merged else {}
+        )
+        for column, top, bottom in merged:
+            if column in positions:
+                value_rows = self._value_rows.setdefault(positions[column], np.arange(self.height))
+                value_rows[top : bottom + 1] = top
+        self._text = [self._unmerged(column, position) for position, column in enumerate(text.columns)]
+        self._trimmed = [cells.trimmed(column) for column in self._text]
+
+    def _unmerged(self, column: pa.Array, position: int) -> pa.Array:
+        return column.take(self._value_rows[position]) if position in self._value_rows else column
+
+    def _columns(self, skipped: int, **options: Any) -> list[pa.Array]:
+        """The columns below some rows, with nulls in place of those rows."""
+        sheet = self._book.load_sheet(self._name, header_row=None, skip_rows=skipped, **options)
+        padded = (pa.concat_arrays([pa.nulls(skipped, part.type), part]) for part in sheet.to_arrow().columns)
+        return [self._unmerged(column, position) for position, column in enumerate(padded)]
+
+    def texts(self, rows: Sequence[int] | Array) -> list[Row]:
+        indexes = pa.array(rows, pa.int64())
+        columns = [column.take(indexes).fill_null("").to_pylist() for column in self._trimmed]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def fullness(self) -> Array:
+        """The number of filled cells in each row."""
+        return reduce(
+            np.add, (np.asarray(column.is_valid()) for column in self._trimmed), np.zeros(self.height, int)
+        )
+
+    def rows_like(self, row: Row) -> Array:
+        pairs = zip(self._trimmed, row, strict=True)
+        return np.asarray(reduce(pc.and_, (pc.equal(column.fill_null(""), cell) for column, cell in pairs)))
+
+    def table(self, layout: Layout, rows: Array) -> pa.Table:
+        """Each column in its own type if every cell of these rows has that type, and else as text."""
+        typed = self._columns(int(rows[0]), schema_sample_rows=None) if len(rows) else self._text
+        columns = {}
+        for name, position in layout.positions.items():
+            values, text = typed[position].take(rows), self._text[position].take(rows)
+            if not pa.types.is_string(values.type) and values.null_count == text.null_count:
+                columns[name] = values
+            elif pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$").true_count:
+                columns[name] = _with_all_digits(text, self._numbers[position].take(rows))
+            else:
+                columns[name] = text
+        return pa.table(columns)
+
+    @cached_property
+    def _numbers(self) -> list[pa.Array]:
+        return self._columns(0, dtypes="float")
 
 
-def _rows(text: pa.RecordBatch) -> list[list[str]]:
-    rows = zip(*(column.to_pylist() for column in text.columns), strict=True)
-    return [[(cell or "").strip() for cell in row] for row in rows]
-
-
-def _faithful(typed: pa.Array, text: pa.Array, numbers: pa.Array) -> pa.Array:
-    """A column in its own type if every cell has that type, else as text."""
-    if not pa.types.is_string(typed.type) and typed.null_count == text.null_count:
-        return typed
-    # As text, fastexcel rounds numbers to nine decimals.
-    rounded = [
-        repr(number) if number is not None and _differs(cell, number) else cell
-        for cell, number in zip(text.to_pylist(), numbers.to_pylist(), strict=True)
-    ]
-    return pa.array(rounded, pa.string())
-
-
-def _differs(cell: str | None, number: float) -> bool:
-    try:
-        return abs(float(cell or "") - number) > 0
-    except ValueError:
-        return False
+def _with_all_digits(text: pa.Array, numbers: pa.Array) -> pa.Array:
+    """As text, fastexcel rounds numbers to nine decimals."""
+    shown = cells.matching(text, r"-?\d+(\.\d+)?").cast(pa.float64())
+    is_rounded = pc.not_equal(shown, numbers).fill_null(False)
+    return pc.if_else(is_rounded, numbers.cast(text.type), text)

@@ -1,0 +1,177 @@
+"""Telling a table's header from the titles above it, the units under it and its rows of data."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from posteriori.data.files.profiles import Likeness, Row, TableProfile, fullness, is_figure
+
+_RULE = re.compile(r"[-=_+|: ]*[-=_]{3}[-=_+|: ]*")
+_MOST_TITLE_ROWS = 30  # that are full enough to be taken for a header at first
+_MOST_SUBHEADINGS = 4  # a survey's export has the questions and their identifiers, and a logger's has units
+_SCALE_LENGTH = 6  # one row of data in 360 is in order by chance at this length
+_YEARS = range(1800, 2200)
+
+
+class Votes(NamedTuple):
+    """How many cells of a row look like data, and how many like names."""
+
+    for_data: int
+    for_header: int
+    proves_header: bool  # a word stands above a column of figures
+
+
+def is_rule(row: Row) -> bool:
+    """Whether a row only draws a line, as databases print under a header."""
+    return all(_RULE.fullmatch(cell) for cell in row if cell) and any(row)
+
+
+def usual_width(rows: Sequence[Sequence[object]]) -> int:
+    # Counting from the end settles a tie for the table, not for a title above it.
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0] if rows else 0
+
+
+class HeaderFinder:
+    """Judges each of a table's first rows by the rows below it. Rows are given by their index."""
+
+    def __init__(self, rows: Sequence[Row], missing: Collection[str]) -> None:
+        self.rows, self._missing = rows, missing
+        self.filled = [index for index, row in enumerate(rows) if any(row)]
+        table = [rows[index] for index in self.filled]
+        # However many lines of one cell surround a table, they do not make it one column wide.
+        wider = [row for row in table if len(row) > 1]
+        self.width = usual_width(wider if len(wider) > 2 else table)
+
+    def _profile_below(self, index: int) -> TableProfile:
+        """Copies of the row are left out, since a header may be repeated on every page."""
+        below = [self.rows[later] for later in self.filled if later > index]
+        return TableProfile([row for row in below if row != self.rows[index]], self._missing)
+
+    def row_with(self, names: Collection[str]) -> int | None:
+        """The first row that holds all these names."""
+        wanted = set(names)
+        candidates = self.filled[:_MOST_TITLE_ROWS] if wanted else []
+        is_wide_enough = (index for index in candidates if len(self.rows[index]) >= self.width - 1)
+        return next((index for index in is_wide_enough if wanted.issubset(self.rows[index])), None)
+
+    def likeliest_header(self) -> int:
+        """The first row that is well filled, unless a better header follows it before the data begins."""
+        header = self._first_well_filled()
+        for later in [index for index in self.filled if index > header][:_MOST_TITLE_ROWS]:
+            if self._is_better_header(later, header):
+                header = later
+            elif self._is_plainly_data(later):
+                break
+        return header
+
+    def _first_well_filled(self) -> int:
+        full_width = [index for index in self.filled if len(self.rows[index]) == self.width]
+        fullnesses = [fullness(self.rows[index]) for index in full_width]
+        # A title fills one cell, so that is enough only where no row fills more.
+        enough = max(statistics.median_high(fullnesses) // 2 + 1, min(2, max(fullnesses)))
+        for index in self.filled:
+            row = self.rows[index]
+            if is_rule(row) or (row[0].startswith("#") and len(row) != self.width):
+                continue
+            if self._is_over_row_names(row) or fullness(row) >= enough:
+                return index
+        return full_width[0]
+
+    def _is_over_row_names(self, row: Row) -> bool:
+        return len(row) == self.width > 1 and not row[0] and all(row[1:])
+
+    def _is_better_header(self, later: int, first: int) -> bool:
+        names, title = [cell for cell in self.rows[later] if cell], self.rows[first]
+        if self._is_over_row_names(title) or len(names) < fullness(title):
+            return False
+        if len(names) == fullness(title) and not self._may_be_title(first):
+            return False
+        if len(set(names)) < len(names) or is_rule(names):
+            return False
+        if len(title) < len(names):
+            return not self.votes(later).for_data
+        return self._stands_out(later)
+
+    def _may_be_title(self, index: int) -> bool:
+        """Whether a row is a comment, a key with a figure, names of groups of columns, or stands apart."""
+        cells = [cell for cell in self.rows[index] if cell]
+        is_key_and_figure = len(cells) == 2 and not is_figure(cells[0]) and is_figure(cells[1])
+        stands_apart = index + 1 not in self.filled
+        return cells[0].startswith("# ") or is_key_and_figure or len(set(cells)) < len(cells) or stands_apart
+
+    def _is_plainly_data(self, index: int) -> bool:
+        """Two cells must fit their columns, as one may by chance in a title such as ``Year,2024``."""
+        found = self._profile_below(index).likenesses(self.rows[index])
+        return found[Likeness.SAME_VALUE] + found[Likeness.SAME_SHAPE] + found[Likeness.SAME_STYLE] > 1
+
+    def _stands_out(self, index: int) -> bool:
+        """Whether no cell of a row is like its column, and some clearly are not."""
+        row = self.rows[index]
+        found = self._profile_below(index).likenesses(row)
+        if found[Likeness.SAME_VALUE] or found[Likeness.SAME_SHAPE]:
+            return False
+        return found[Likeness.WORD_AMONG_FIGURES] > 0 or found[Likeness.NEW_CATEGORY] > 1
+
+    def subheadings(self, header: int) -> list[int]:
+        """The rows of units, descriptions or dashes between a header and its data."""
+        below = [index for index in self.filled if index > header]
+        found: list[int] = []
+        for index in below[:_MOST_SUBHEADINGS]:
+            row = self.rows[index]
+            has_rows_below = len(below) - len(found) > _MOST_SUBHEADINGS
+            if is_rule(row) or (self.width > 1 and has_rows_below and self._stands_out(index)):
+                found.append(index)
+            else:
+                break
+        return found
+
+    def votes(self, index: int) -> Votes:
+        row, profile = self.rows[index], self._profile_below(index)
+        if _numbers_are_names(row, profile):
+            row = ["" if is_figure(cell) else cell for cell in row]
+        found = profile.likenesses(row)
+        if found[Likeness.WORD_AMONG_FIGURES]:
+            return Votes(0, found.total(), proves_header=True)
+        for_data = found[Likeness.SAME_VALUE] + found[Likeness.SAME_SHAPE] + found[Likeness.SAME_STYLE]
+        return Votes(for_data, found[Likeness.UNKNOWN] + found[Likeness.NEW_CATEGORY], proves_header=False)
+
+    def first_row_of_data(self) -> int:
+        """In a table without a header, the first row that is no title or comment."""
+        for index in self.filled:
+            row = self.rows[index]
+            is_short = len(row) < self.width
+            is_title = is_short and (row[0].startswith("#") or not any(map(is_figure, row)) or len(row) == 1)
+            if not is_title:
+                return index
+        return self.filled[0]
+
+    def could_not_be_data(self, index: int, profile: TableProfile) -> bool:
+        """Whether a copy of this row further down can only be a copy. A header of 0 and 1 could also be a row."""
+        found = profile.likenesses(self.rows[index])
+        unlike = (Likeness.UNKNOWN, Likeness.NEW_CATEGORY, Likeness.WORD_AMONG_FIGURES)
+        return self.width > 1 and any(found[likeness] for likeness in unlike)
+
+
+def _numbers_are_names(row: Row, profile: TableProfile) -> bool:
+    """Whether a row's numbers count its columns, are years, or step along a scale such as of wavelengths."""
+    numbers = _numbers(row)
+    if len(numbers) < 2 or not _is_monotonic(numbers):
+        return False
+    if all(number in _YEARS for number in numbers) or numbers == list(range(len(numbers))):
+        return True
+    steps = {later - earlier for earlier, later in pairwise(numbers)}
+    is_a_scale = len(numbers) >= _SCALE_LENGTH or (len(numbers) > 2 and len(steps) == 1)
+    below = profile.rows[:_MOST_TITLE_ROWS]
+    return is_a_scale and 2 * sum(_is_monotonic(_numbers(other)) for other in below) < len(below)
+
+
+def _numbers(row: Row) -> list[float]:
+    return [float(cell) for cell in row if cell.replace(".", "", 1).isdecimal()]
+
+
+def _is_monotonic(numbers: Sequence[float]) -> bool:
+    steps = [later - earlier for earlier, later in pairwise(numbers)]
+    return all(step > 0 for step in steps) or all(step < 0 for step in steps)
