@@ -101,9 +101,19 @@ class Measures:
 
     @cached_property
     def _of_ranking(self) -> dict[str, float]:
-        by_class = [[getattr(ranking, measure) for measure in OF_RANKING] for _, ranking in self.rankings()]
-        means = np.mean(by_class or [[np.nan] * len(OF_RANKING)], axis=0)
+        by_class = [(ranking.auc, ranking.average_precision, ranking.ks) for _, ranking in self.rankings()]
+        means = np.mean(by_class or [(np.nan, np.nan, np.nan)], axis=0)
         return dict(zip(OF_RANKING, means.tolist(), strict=True))
+
+    @cached_property
+    def _influence_on_ranking(self) -> Array:
+        """Of shape (measures of ranking, rows). They are found together, so that each class is sorted once."""
+        totals = np.zeros((len(OF_RANKING), len(self.rows)))
+        class_count = 0
+        for _, ranking in self.rankings():
+            totals += ranking.auc_influence(), ranking.average_precision_influence(), ranking.ks_influence()
+            class_count += 1
+        return totals / class_count
 
     @cached_property
     def _losses(self) -> Array:
@@ -121,11 +131,7 @@ class Measures:
         if measure == "calibration_error":
             return self.calibration.error_influence()
         if measure in OF_RANKING:
-            total, count = np.zeros(len(self.rows)), 0
-            for _, ranking in self.rankings():
-                total += getattr(ranking, f"{measure}_influence")()
-                count += 1
-            return total / count
+            return self._influence_on_ranking[OF_RANKING.index(measure)]
         values, weights = self._averaged(measure)
         return (weights > 0) * (values - self.value(measure)) / weights.sum()
 

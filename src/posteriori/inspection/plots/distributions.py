@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from posteriori.inspection.plots import style
-from posteriori.inspection.plots.panel import Panel
+from posteriori.inspection.plots.panel import MOST_CURVES, Panel
 from posteriori.inspection.plots.variables import Nominal, Numeric, Variable
 from posteriori.runtime.records import Array
 
@@ -33,7 +33,7 @@ def draw_pdf(panel: Panel, variable: Variable) -> None:
         x = variable.fine_grid()
         heights = variable.marginal.pdf(x)
         panel.curves(x, heights)
-        peaks += heights.max(axis=0).tolist()
+        peaks += heights[:, :MOST_CURVES].max(axis=0).tolist()
     peaks = [peak for peak in peaks if peak > 0]
     if peaks:
         typical = float(np.quantile(peaks, 0.5, method="lower"))
@@ -45,7 +45,7 @@ def draw_cdf(panel: Panel, variable: Variable) -> None:
     if isinstance(variable, Nominal):
         _draw_shares(panel, variable)
         return
-    for label, positions, shares in _groups(panel, variable):
+    for label, positions, shares in _groups(panel, variable)[:MOST_CURVES]:
         order = np.argsort(positions)
         x = np.clip([-np.inf, *positions[order], np.inf], *variable.span)
         below = [0, *np.cumsum(shares[order]), 1]
@@ -77,7 +77,8 @@ def _groups(panel: Panel, variable: Variable) -> list[_Group]:
 
 def _draw_histograms(panel: Panel, variable: Numeric) -> list[float]:
     """Returns the height of each."""
-    groups, peaks = _groups(panel, variable), []
+    groups = [group for group in _groups(panel, variable) if group.label < MOST_CURVES]
+    peaks = []
     if not groups:
         return []
     edges, alpha = _bin_edges(variable, groups), 0.25 if panel.has_few_classes else 0.08

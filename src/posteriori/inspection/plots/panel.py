@@ -14,6 +14,7 @@ from posteriori.inspection.plots.variables import Nominal, Variable, marked_valu
 from posteriori.runtime.records import Array
 
 FEW_CLASSES = 8  # more cannot be told apart as bars side by side
+MOST_CURVES = 24  # as many as a legend names; the curves of more classes would only hide each other
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,10 @@ class Panel:
 
     def curves(self, x: Array, heights: Array) -> None:
         """One for each class, from heights of shape (x, classes)."""
-        for label, of_class in enumerate(heights.T):
+        for label, of_class in enumerate(heights.T[:MOST_CURVES]):
             self.curve(x, of_class, label)
+        if heights.shape[1] > MOST_CURVES:
+            style.note(self.ax, f"only the first {MOST_CURVES} classes are drawn")
 
     def frame(self, variable: Variable, ylabel: str) -> None:
         """Name the axes, mark the chosen row, and say what is not shown."""

@@ -18,7 +18,7 @@ from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Array
 
 MOST_CONFUSED = 25  # classes in a confusion table, whose cells must hold their numbers
-MOST_CURVES = len(style.PALETTE)  # more classes than colours are drawn as their mean
+_MOST_COLOURS = len(style.PALETTE)  # more classes than colours are drawn as their mean
 _MOST_POINTS = 500  # of a curve, which is about one for each pixel
 _SMALL_PROBABILITY = 0.05  # if half the bins lie under this, they would crowd into a corner
 _SHADES = LinearSegmentedColormap.from_list("shades", ["white", style.BLUE])
@@ -200,7 +200,7 @@ def _root_ticks(top: float) -> list[float]:
 
 
 def has_curve_for_each_class(evaluation: Evaluation) -> bool:
-    return evaluation.positive is None and len(evaluation.classes) <= MOST_CURVES
+    return evaluation.positive is None and len(evaluation.classes) <= _MOST_COLOURS
 
 
 def _draw_curves(ax: Axes, evaluation: Evaluation, kind: str, look: Look) -> None:

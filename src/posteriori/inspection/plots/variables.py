@@ -29,6 +29,7 @@ from posteriori.runtime.records import Array, Name
 
 _MOST_LEVELS = 12  # the months just fit
 _CURVE_POINTS = 200
+_MOST_LANDMARKS = 1000  # each class brings its own, and every class is scored at all of them
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _SHORTEST_ABBREVIATION = 2
@@ -50,7 +51,9 @@ class Numeric:
 
     def fine_grid(self) -> Array:
         marks = self.marginal.landmarks
-        return np.union1d(self.grid(_CURVE_POINTS), marks[(marks > self.span[0]) & (marks < self.span[1])])
+        marks = np.unique(marks[(marks > self.span[0]) & (marks < self.span[1])])
+        step = 1 + len(marks) // _MOST_LANDMARKS
+        return np.union1d(self.grid(_CURVE_POINTS), marks[::step])
 
     def values(self, positions: Array) -> Array:
         return positions
