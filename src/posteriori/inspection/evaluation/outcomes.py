@@ -31,6 +31,7 @@ class ScoredRows:
     truth: Array  # a position among the classes, or -1 for a label that the model does not know
     decided: Array
     weight: Array
+    times_tested: Array
     proba: Array
 
     def __len__(self) -> int:
@@ -44,8 +45,10 @@ class ScoredRows:
         return self.take(np.flatnonzero(priorities(self.position) < share))
 
     def by_fold(self) -> "dict[int, ScoredRows]":
+        """Within one fold, an entry has its full weight."""
+        in_full = replace(self, weight=self.weight * self.times_tested)
         entries = pd.Series(self.fold).groupby(self.fold).indices
-        return {int(fold): self.take(of_fold) for fold, of_fold in entries.items()}
+        return {int(fold): in_full.take(of_fold) for fold, of_fold in entries.items()}
 
     def losses(self) -> Array:
         """The log loss and the squared error of each entry, of shape (2, entries)."""

@@ -49,7 +49,7 @@ class HeldOutBatch:
     labels: list[Any]
     label_of_row: Array
     portions: list[Portion]  # for each fold
-    rows: int  # that any fold tests
+    times_tested: Array  # for each row
 
     @classmethod
     def of(cls, batch: LabelledBatch, folds: Folds | None, groups: RowKey | None) -> "HeldOutBatch":
@@ -57,14 +57,13 @@ class HeldOutBatch:
         positions = positions_of(batch.table)
         units = positions if groups is None else groups.numbers(batch)
         portions = [Portion.of(batch.weights)] if folds is None else folds.tested(batch)
-        rows = len(portions[0].rows)
-        if len(portions) > 1:
-            portions, rows = _counted_once(portions, batch.weights)
-        return cls(positions, units, batch.classes.tolist(), batch.labels, portions, rows)
+        times_tested = batch.weights > 0 if folds is None else _times_tested(portions, batch.weights)
+        return cls(positions, units, batch.classes.tolist(), batch.labels, portions, times_tested)
 
     def outcomes(self, predict: Callable[[int, Array], Predictions], classes: Array, room: int) -> Outcomes:
         """``predict`` takes a fold and some rows of the batch."""
-        start = Outcomes(room, self.rows, batches=((int(self.positions[0]), len(self.positions)),))
+        rows = int(np.count_nonzero(self.times_tested))
+        start = Outcomes(room, rows, batches=((int(self.positions[0]), len(self.positions)),))
         return reduce(Outcomes.merge, self._outcomes_by_slice(predict, classes, room), start)
 
     def _outcomes_by_slice(
@@ -79,25 +78,26 @@ class HeldOutBatch:
                 predictions = predict(fold, rows).among(classes)
                 labels = self.label_of_row[rows]
                 positions = self.positions[rows]
+                times_tested = self.times_tested[rows]
                 scored = ScoredRows(
                     position=positions,
                     unit=positions if self.units is self.positions else self.units[rows],
                     fold=np.broadcast_to(np.int32(fold), len(rows)),
                     truth=truth_of_label[labels],
                     decided=predictions.decided,
-                    weight=portion.weights[first : first + step],
+                    weight=portion.weights[first : first + step] / times_tested,
+                    times_tested=times_tested,
                     proba=predictions.proba,
                 )
                 yield Outcomes.of(scored, self.labels, labels, room)
 
 
-def _counted_once(portions: list[Portion], weights: Array) -> tuple[list[Portion], int]:
-    """A row that is tested several times shares its weight among the tests. Also counts the rows tested."""
+def _times_tested(portions: list[Portion], weights: Array) -> Array:
+    """For each row, how many times over its weight is tested."""
     tested = np.zeros(len(weights))
     for portion in portions:
         tested[portion.rows] += portion.weights
-    shares = np.divide(weights, tested, out=np.ones(len(weights)), where=tested > weights)
-    return [Portion(rows, part * shares[rows]) for rows, part in portions], int(np.count_nonzero(tested))
+    return np.divide(tested, weights, out=tested, where=weights > 0)
 
 
 def room_for(training: TrainingData, class_count: int) -> int:
