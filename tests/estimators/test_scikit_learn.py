@@ -144,7 +144,9 @@ def test_discriminant_numbers(name, settings, classes):
         assert_allclose(np.abs(ours.rotations_), np.abs(theirs.rotations_), atol=1e-5)
     if name == LDA and theirs.solver != "lsqr":  # an axis is defined only up to its sign
         assert_allclose(abs(ours.transform(table)), abs(theirs.transform(table)), atol=1e-7)
-        assert_allclose(abs(ours.scalings_), abs(theirs.scalings_[:, : classes - 1]), atol=1e-7)
+        assert ours.scalings_.shape == theirs.scalings_.shape
+        axes = slice(classes - 1)  # any others are arbitrary
+        assert_allclose(abs(ours.scalings_[:, axes]), abs(theirs.scalings_[:, axes]), atol=1e-7)
 
 
 @pytest.mark.parametrize("ngrams", [1, 3])

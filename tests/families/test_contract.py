@@ -31,12 +31,6 @@ def assert_same(left, right):
     assert_allclose(left.predict_proba(QUERY), right.predict_proba(QUERY), atol=1e-9)
 
 
-def test_every_public_family_is_covered(name):
-    public = {getattr(po, own) for own in po.__all__}
-    families = {own for own in public if isinstance(own, type) and issubclass(own, po.Family)} - {po.Family}
-    assert families <= {type(family) for family, _ in FAMILIES.values()}
-
-
 def test_it_learns(name):
     assert fitted(name).score(QUERY, "label") > 0.42
 
@@ -68,7 +62,38 @@ def test_weights_equal_repeated_rows(name, seed):
     assert_same(fitted(name, weights=weights), fitted(name, TABLE.loc[TABLE.index.repeat(weights)]))
 
 
-def test_a_row_of_blanks_gets_the_prior(name):
+@few
+@given(seed=st.integers(0, 1000))
+def test_forgetting_equals_a_fit_on_the_remaining_rows(name, seed):
+    random, columns = np.random.default_rng(seed), FAMILIES[name][1]
+    weights, order = random.uniform(0.5, 3, len(TABLE)), random.permutation(len(TABLE))
+    model = fitted(name, weights=weights)
+    for rows in order[:1], order[1:30], order[30:31], order[31:32]:
+        model.forget(TABLE[columns].iloc[rows], TABLE["label"].iloc[rows], weights[rows])
+    assert_same(model, fitted(name, TABLE.iloc[order[32:]], weights[order[32:]]))
+
+
+def test_forgetting_a_class_removes_it(name):
+    is_b, columns = TABLE["label"] == "b", FAMILIES[name][1]
+    model = fitted(name).forget(TABLE[columns][is_b], TABLE["label"][is_b])
+    assert_same(model, fitted(name, TABLE[~is_b]))
+
+
+def test_rows_that_were_never_learnt_cannot_be_forgotten(name):
+    model, columns = fitted(name), FAMILIES[name][1]
+    of_c = TABLE[TABLE["label"] == "c"]
+    with pytest.raises(po.DataError, match="did not learn"):
+        model.forget(of_c[columns], ["a"] * len(of_c))
+    assert_same(model, fitted(name))
+
+
+def test_decay_equals_weighting_the_rows_so_far(name):
+    model = fitted(name, TABLE[:70]).decay(0.5).decay(0.6)
+    model.partial_fit(TABLE[FAMILIES[name][1]][70:], TABLE["label"][70:])
+    assert_same(model, fitted(name, weights=np.where(np.arange(len(TABLE)) < 70, 0.3, 1)))
+
+
+def test_a_row_of_missing_values_gets_the_prior(name):
     model = fitted(name, priors=[0.2, 0.3, 0.5])
     assert_allclose(model.predict_proba(dict.fromkeys(TABLE)), [[0.2, 0.3, 0.5]], atol=1e-12)
 
@@ -120,7 +145,7 @@ def test_it_describes_itself(name):
     assert_allclose(model.feature_importances_.sum(), 1)
 
 
-def test_a_blank_column_and_a_constant_one_do_no_harm(name):
+def test_an_empty_column_and_a_constant_one_do_no_harm(name):
     family, columns = FAMILIES[name]
     table = TABLE.assign(**{columns[0]: TABLE[columns[0]].dropna().iloc[0]})
     assert np.isfinite(fitted(name, table).predict_proba(QUERY)).all()

@@ -1,7 +1,7 @@
 """The commands that learn from data."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -76,7 +76,9 @@ def fit(
 def update(
     *,
     model: ModelFile,
-    data: Data,
+    data: Annotated[
+        list[str] | None, Argument(metavar="DATA...", help="The rows. With --decay they may be left out.")
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save here, and leave MODEL as it is.")
     ] = None,
@@ -86,31 +88,49 @@ def update(
         bool,
         Option("--refit", help="Keep an auto model's structure but forget its rows, for merge. Needs -o."),
     ] = False,
+    forget: Annotated[
+        bool, Option("--forget", help="Unlearn these rows, which the model has learnt.")
+    ] = False,
+    decay: Annotated[
+        float | None,
+        Option("--decay", metavar="FACTOR", help="First multiply the weight of all rows so far by this."),
+    ] = None,
     scheduler: Scheduler = None,
     json: Json = False,
     reading: ReadingFlags,
 ) -> None:
-    """Teach a saved model more rows.
+    """Teach a saved model more rows, age what it knows, or have it forget some.
 
     \b
     Examples:
       posteriori update loans.bayes this-month.csv
+      posteriori update spam.bayes today.csv --decay 0.9
+      posteriori update spam.bayes mislabelled.csv --forget
       posteriori update north.bayes south.csv --refit -o south.bayes
     """
     if refit and output is None:
         raise ParameterError(_REFIT_NEEDS)
+    if refit and (forget or decay is not None):
+        raise ParameterError(
+            "--refit starts from no rows, so it cannot be combined with --forget or --decay."
+        )
+    if not data and (forget or decay is None):
+        raise ParameterError("Give the DATA to learn or forget. Only --decay works without any.")
     import_estimators()
     if output is not None:
-        check_model_output(output, data)
-    with reading.open(data) as files, _turn_to_write(output or model):
+        check_model_output(output, data or [])
+    with reading.open(data) if data else nullcontext() as files, _turn_to_write(output or model):
         estimator = load_estimator(model)
-        with on_cluster(files, scheduler) as source, progress("Updating"):
-            if not refit:
-                estimator.partial_fit(source, target, sample_weight=weight)
-            elif isinstance(estimator, po.AutoBayes):
-                estimator = estimator.refit(source, target, sample_weight=weight)
-            else:
-                raise ParameterError(_REFIT_NEEDS)
+        if refit and not isinstance(estimator, po.AutoBayes):
+            raise ParameterError(_REFIT_NEEDS)
+        if decay is not None and not forget:
+            estimator.decay(decay)
+        if files is not None:
+            learn = getattr(estimator, "refit" if refit else "forget" if forget else "partial_fit")
+            with on_cluster(files, scheduler) as source, progress("Updating"):
+                estimator = learn(source, target, sample_weight=weight)
+        if decay is not None and forget:  # afterwards, so that the rows go with the weights that they had
+            estimator.decay(decay)
         _save(estimator, output or model, json)
 
 

@@ -1,35 +1,58 @@
-"""LDA and QDA, with scikit-learn's parameters and fitted attributes."""
+"""What LDA and QDA share, and QDA, with scikit-learn's parameters and fitted attributes."""
 
-from collections.abc import Callable
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from posteriori.data.sources.table import Table
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.planning import Rules
+from posteriori.engine.priors import rescaled
+from posteriori.engine.settings import Settings
 from posteriori.estimators.model import Model
-from posteriori.estimators.typed_bases import TransformerMixin
 from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.families.categorical import Categorical
 from posteriori.families.multivariate import MultivariateGaussian
 from posteriori.families.text import Text
-from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.errors import ParameterError, warn
 from posteriori.runtime.records import Array
 from posteriori.summaries.scatter import Scatter
 
 
-class _Discriminant(Model):
-    solver: str
-    shrinkage: Any
-    tol: Any
-    covariance_estimator: Any
+class JointBlock(NamedTuple):
+    """The block of a model that has the multivariate normal density."""
 
-    def _check(self, *solvers: str) -> None:
+    family: MultivariateGaussian
+    summary: Scatter
+    form: QuadraticForm
+
+    @classmethod
+    def of(cls, model: FittedModel) -> "JointBlock | None":
+        for (block, summary), evidence in zip(
+            model.statistics.by_block(), model.estimate.evidence, strict=True
+        ):
+            if isinstance(block.family, MultivariateGaussian):
+                return cls(block.family, cast(Scatter, summary), cast(QuadraticForm, evidence[0]))
+        return None
+
+
+class DiscriminantModel(Model):
+    """A model with one multivariate normal density over its numeric columns."""
+
+    # scikit-learn's classes take no weights, so its routing must pass weights by unless they are asked for.
+    __metadata_request__fit: ClassVar = {"sample_weight": False}
+
+    solver: str
+    tol: float
+    covariance_estimator: None
+
+    def _check_parameters(self, *solvers: str) -> None:
         if self.solver not in solvers:
             raise ParameterError(f"solver must be {' or '.join(map(repr, solvers))}, not {self.solver!r}.")
-        if not (isinstance(self.tol, Real) and float(self.tol) >= 0):
+        if not (isinstance(self.tol, Real) and self.tol >= 0):
             raise ParameterError(f"tol must be a number of at least 0, not {self.tol!r}.")
         if self.covariance_estimator is not None:
             raise ParameterError(
@@ -37,160 +60,133 @@ class _Discriminant(Model):
                 "Use shrinkage='auto' or a number."
             )
 
-    @property
-    def _joint(self) -> tuple[Any, Any, QuadraticForm]:
-        """The multivariate family, its summary and its evidence."""
-        statistics = self.fitted_model_.statistics
-        for block, summary, evidence in zip(
-            statistics.blocks, statistics.summaries, self.fitted_model_.scorer.evidence, strict=True
-        ):
-            if isinstance(evidence, QuadraticForm):
-                return block.family, summary, evidence
-        raise AttributeError("The model has no numeric columns.")
+    def _settings(self) -> Settings:
+        settings = super()._settings()
+        return settings._replace(priors=rescaled(settings.priors))
+
+    def _check_fit(self, model: FittedModel) -> None:
+        if rescaled(self.priors) is not self.priors:
+            warn(f"The priors sum to {np.sum(self.priors):.6g}, so they are rescaled to sum to 1.")
 
     @property
-    def _form(self) -> QuadraticForm:
-        return self._joint[2]
+    def _joint(self) -> JointBlock:
+        joint = JointBlock.of(self.fitted_model_)
+        if joint is None:
+            raise AttributeError("The model has no numeric columns.")
+        return joint
 
     def _scatter(self) -> Scatter:
         family, summary, _ = self._joint
         return family.usable(summary, self.fitted_model_.class_context())
 
     def _covariances(self) -> Array:
-        return self._joint[0].covariances(self._scatter(), self.fitted_model_.class_context())
+        return self._joint.family.covariances(self._scatter(), self.fitted_model_.class_context())
 
     @property
     def priors_(self) -> Array:
+        """The prior probability of each class."""
         return self.class_prior_
 
     @property
     def means_(self) -> Array:
+        """The mean of each dimension in each class."""
         return self._scatter().mean.copy()
 
-    def _compute(self, X: Any, compute: Callable[[Table], Array], *shape: int) -> Any:
+    def _compute(self, X: Any, compute: Callable[[Table], Array], width: int) -> Any:
         model = self.fitted_model_
-        return model.collect(model.open(X), compute, *shape)
+        return model.collect(model.open(X), compute, width)
 
     def _decision_scores(self, table: Table) -> Array:
         raise NotImplementedError
 
     def decision_function(self, X: Any) -> Any:
-        """The log posterior up to a constant in each row. With two classes, the log odds of the second."""
+        """Give the log posterior of each class, up to a constant in each row.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``fit`` takes, or a dict of one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes) or (n_rows,)
+            With two classes, just the log odds of the second.
+        """
         scores = self._compute(X, self._decision_scores, len(self.classes_))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
 
-class LinearDiscriminantAnalysis(TransformerMixin, _Discriminant):
-    """Normal classes with one covariance. Categorical columns are taken as indicators.
+class QuadraticDiscriminantAnalysis(DiscriminantModel):
+    """Normal classes, each with a covariance of its own, so that the boundaries between them curve.
 
-    The parameters are scikit-learn's, and ``ddof=1`` gives R's numbers. Every solver does the same work;
-    ``solver`` only decides what it does in scikit-learn, such as whether ``transform`` centres.
+    It takes scikit-learn's parameters and gives its numbers. It also accepts weights, missing values and
+    updates, and scores categorical columns and text as independent terms.
+
+    Parameters
+    ----------
+    solver : {"svd", "eigen"}, default="svd"
+        Both do the same work here.
+    shrinkage : "auto" or float from 0 to 1, optional
+        Move each covariance toward a multiple of the identity; ``"auto"`` uses Ledoit and Wolf's amount.
+        By default only a singular covariance is shrunk.
+    priors : array of shape (n_classes,) or mapping, optional
+        Prior probabilities. By default, the weighted shares of the classes.
+    reg_param : float from 0 to 1, default=0.0
+        Move each covariance this far toward the identity itself.
+    store_covariance : bool, default=False
+        Has no effect: ``covariance_`` is always there.
+    tol : float, default=1e-4
+        Has no effect: a covariance is judged singular without regard to units, and is then shrunk.
+    covariance_estimator : None
+        Any other value is refused, since it would need every row at once.
+    ddof : float, default=0
+        Taken off each class's weight in the divisor of a covariance. 1 gives R's numbers.
+    keep_data : bool, default=False
+        Keep a reference to the data given to ``fit``, for plots and reports. It is never saved.
+    n_jobs : int, optional
+        The most threads to use. By default, all free cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    priors_ : ndarray of shape (n_classes,)
+        The prior probability of each class.
+    means_ : ndarray of shape (n_classes, n_dimensions)
+        The mean of each numeric column in each class.
+    covariance_ : list of ndarray of shape (n_dimensions, n_dimensions)
+        The covariance of each class.
+    scalings_, rotations_ : list of ndarray
+        The eigenvalues of each covariance, largest first, and its eigenvectors as columns.
+
+    See Also
+    --------
+    LinearDiscriminantAnalysis : One covariance for all classes, which needs fewer rows.
+
+    Examples
+    --------
+    Two classes with the same mean, told apart by their spread:
+
+    >>> import posteriori as po
+    >>> model = po.QuadraticDiscriminantAnalysis().fit([[-1], [1], [-9], [9]], ["calm", "calm", "wild", "wild"])
+    >>> model.predict([[0], [6]]).tolist()
+    ['calm', 'wild']
     """
 
     def __init__(
-        self, solver: str = "svd", shrinkage: Any = None, priors: Any = None, n_components: int | None = None,
-        store_covariance: bool = False, tol: float = 1e-4, covariance_estimator: Any = None, *, ddof: float = 0,
+        self,
+        *,
+        solver: str = "svd",
+        shrinkage: float | str | None = None,
+        priors: ArrayLike | Mapping[Any, float] | None = None,
+        reg_param: float = 0.0,
+        store_covariance: bool = False,
+        tol: float = 1e-4,
+        covariance_estimator: None = None,
+        ddof: float = 0,
+        keep_data: bool = False,
         n_jobs: int | None = None,
-    ) -> None:  # fmt: skip
-        self.solver = solver
-        self.shrinkage = shrinkage
-        self.priors = priors
-        self.n_components = n_components
-        self.store_covariance = store_covariance
-        self.tol = tol
-        self.covariance_estimator = covariance_estimator
-        self.ddof = ddof
-        self.n_jobs = n_jobs
-
-    def _rules(self) -> Rules:
-        self._check("svd", "lsqr", "eigen")
-        if self.n_components is not None and not (
-            isinstance(self.n_components, Integral) and self.n_components > 0
-        ):
-            raise ParameterError(f"n_components must be a positive whole number, not {self.n_components!r}.")
-        pool = "rows" if self.solver == "svd" or self.priors is None else "priors"
-        family = MultivariateGaussian(True, self.shrinkage, self.ddof, pool=pool)
-        return Rules(family, family, Text())
-
-    def _check_fit(self, fit: FittedModel) -> None:
-        widths = [len(form.design.owners) for form in fit.scorer.evidence if isinstance(form, QuadraticForm)]
-        most = min(len(fit.statistics.classes) - 1, sum(widths))
-        if self.n_components is not None and self.n_components > most:
-            raise ParameterError(
-                f"n_components cannot be larger than min(n_features, n_classes - 1), which is {most} "
-                f"with {sum(widths)} feature(s) and {len(fit.statistics.classes)} class(es)."
-            )
-
-    @property
-    def covariance_(self) -> Array:
-        return self._covariances()[0]
-
-    @property
-    def xbar_(self) -> Array:
-        return self.priors_ @ self.means_
-
-    @property
-    def _origin(self) -> Array:
-        """The point that scikit-learn measures from, less the centre."""
-        return self.priors_ @ self._form.offset if self.solver == "svd" else -self._form.centre
-
-    def _common_line(self) -> tuple[Array, float]:
-        """The line in ``x - centre`` by which scikit-learn's scores exceed the evidence in every class."""
-        slope = self._form.solve(self._origin)
-        return -slope, self._origin @ slope / 2
-
-    def _line(self) -> tuple[Array, Array]:
-        form, (common_slope, common_intercept) = self._form, self._common_line()
-        slope = form.line[0] + common_slope[:, None]
-        intercept = self.fitted_model_.scorer.baseline + form.line[1] + common_intercept - form.centre @ slope
-        slope = self._form.widened(slope).T
-        return (np.diff(slope, axis=0), np.diff(intercept)) if len(slope) == 2 else (slope, intercept)
-
-    @property
-    def coef_(self) -> Array:
-        return self._line()[0]
-
-    @property
-    def intercept_(self) -> Array:
-        return self._line()[1]
-
-    def _decision_scores(self, table: Table) -> Array:
-        scores, (slope, intercept) = self.fitted_model_.scorer.checked_scores(table), self._common_line()
-        return scores + self._form.project(table, slope[:, None]) + intercept
-
-    @property
-    def scalings_(self) -> Array:
-        """The discriminant axes, of shape (dimensions, axes). Along each, the spread within classes is 1."""
-        return self._form.widened(self._form.axes(self.priors_, self.tol)[0])
-
-    @property
-    def explained_variance_ratio_(self) -> Array:
-        between = self._form.axes(self.priors_, self.tol)[1]
-        return (between / between.sum())[: self.n_components]
-
-    def transform(self, X: Any) -> Any:
-        """The rows on the discriminant axes. A blank takes its expected value, given the rest of its row."""
-        form = self._form
-        axes = form.axes(self.priors_, self.tol)[0][:, : self.n_components]
-        origin = self._origin @ axes
-        return self._compute(X, lambda table: form.project(table, axes) - origin, axes.shape[1])
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        count = len(self.explained_variance_ratio_)
-        return np.array([f"lineardiscriminantanalysis{axis}" for axis in range(count)], object)
-
-
-class QuadraticDiscriminantAnalysis(_Discriminant):
-    """Normal classes, each with its own covariance. Categorical columns are scored as independent terms.
-
-    The parameters are scikit-learn's, and ``ddof=1`` gives R's numbers.
-    """
-
-    def __init__(
-        self, *, solver: str = "svd", shrinkage: Any = None, priors: Any = None, reg_param: float = 0.0,
-        store_covariance: bool = False, tol: float = 1e-4, covariance_estimator: Any = None, ddof: float = 0,
-        n_jobs: int | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.solver = solver
         self.shrinkage = shrinkage
         self.priors = priors
@@ -199,25 +195,30 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
         self.tol = tol
         self.covariance_estimator = covariance_estimator
         self.ddof = ddof
+        self.keep_data = keep_data
         self.n_jobs = n_jobs
 
     def _rules(self) -> Rules:
-        self._check("svd", "eigen")
-        return Rules(
-            MultivariateGaussian(False, self.shrinkage, self.ddof, self.reg_param), Categorical(), Text()
-        )
+        self._check_parameters("svd", "eigen")
+        family = MultivariateGaussian(False, self.shrinkage, self.ddof, self.reg_param)
+        return Rules(family, Categorical(), Text())
 
     def _decision_scores(self, table: Table) -> Array:
-        return self.fitted_model_.scorer.checked_scores(table) + len(self._form.used) * np.log(2 * np.pi) / 2
+        """scikit-learn leaves out the density's factor of two pi."""
+        scores = self.fitted_model_.scorer.checked_scores(table)
+        return scores + len(self._joint.form.used) * np.log(2 * np.pi) / 2
 
     @property
     def covariance_(self) -> list[Array]:
+        """The covariance of each class."""
         return list(self._covariances())
 
     @property
     def scalings_(self) -> list[Array]:
+        """The variances of each class along its principal axes, largest first."""
         return list(np.linalg.eigvalsh(self._covariances())[:, ::-1])
 
     @property
     def rotations_(self) -> list[Array]:
-        return list(np.linalg.eigh(self._covariances())[1][:, :, ::-1])
+        """The principal axes of each class, as columns."""
+        return list(np.linalg.eigh(self._covariances()).eigenvectors[:, :, ::-1])

@@ -3,8 +3,10 @@
 import os
 
 from posteriori.estimators.auto import AutoBayes
-from posteriori.estimators.discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from posteriori.estimators.drop_in import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
+from posteriori.estimators.discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from posteriori.estimators.discriminant import QuadraticDiscriminantAnalysis
+from posteriori.estimators.drop_in import GaussianNB
+from posteriori.estimators.linear_discriminant import LinearDiscriminantAnalysis
 from posteriori.estimators.model import Model
 from posteriori.estimators.naive import NaiveBayes
 from posteriori.export.model_file import archive

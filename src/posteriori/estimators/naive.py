@@ -8,7 +8,7 @@ from posteriori.engine.planning import Rules
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
 from posteriori.families.family import Family
-from posteriori.families.gaussian import Gaussian
+from posteriori.families.flags import GaussianOrFlag
 from posteriori.families.text import Text
 
 
@@ -17,31 +17,52 @@ class NaiveBayes(Model):
 
     Parameters
     ----------
-    numeric : Family, default Gaussian()
-        The family of numbers and dates.
-    categorical : Family, default Categorical()
-        The family of strings, booleans and categoricals. Free text gets ``Text()``.
+    numeric : Family, optional
+        The family of numbers and dates. By default ``Gaussian()``, except that a column of only 0 and 1 is a
+        yes or no, as a boolean column is.
+    categorical : Family, optional
+        The family of strings, booleans and categoricals, by default ``Categorical()``. Free text gets ``Text()``.
     columns : mapping, optional
-        A family for a column's name or position. A tuple of names gives one family several columns.
+        A family for a column's name or position, or ``"drop"`` to leave it out. A tuple of names gives one
+        family several columns.
     priors : sequence, mapping, "uniform" or "laplace", optional
         By default, the weighted shares of the classes.
     positive : label, optional
         The class of interest, to which ``threshold``, ROC curves, lift and log odds refer. By default, the
         second of two classes.
-    threshold : number, "f1", "balanced" or "accuracy", optional
+    threshold : float, "f1", "balanced" or "accuracy", optional
         Predict the positive class from this probability on. ``"f1"`` and ``"balanced"`` (balanced accuracy)
         tune it on held-out scores from five folds, and ``"accuracy"`` on the training rows.
     costs : mapping, optional
         The cost of each ``(true, predicted)`` pair of labels. The class of least expected cost is predicted.
         A mistake that is not listed costs 1, and a right answer 0.
-    min_probability : number, optional
+    min_probability : float, optional
         No class's probability falls below this.
-    max_evidence : number, optional
+    max_evidence : float, optional
         The most that one column may add to the log odds between two classes.
-    keep_data : bool, default False
+    keep_data : bool, default=False
         Keep a reference to the data given to ``fit``, for plots and reports. It is never saved.
     n_jobs : int, optional
         The most threads to use. By default, all the cores that an outer joblib loop has not taken.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_, class_prior_ : ndarray of shape (n_classes,)
+        The total weight and the prior probability of each class.
+    families_ : dict
+        Each column's family, or a string that says why the column is left out.
+    tables_ : mapping
+        For each column, a frame of its fitted parameters with one row for each class.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's mean absolute evidence, as shares.
+    threshold_ : float or None
+        The probability from which the positive class is predicted.
+
+    See Also
+    --------
+    AutoBayes : Weighs its terms, and is much more accurate where columns are correlated.
 
     Examples
     --------
@@ -80,11 +101,24 @@ class NaiveBayes(Model):
         self.n_jobs = n_jobs
 
     def set_params(self, **params: Any) -> Self:
-        """Settings such as ``numeric__ddof`` also reach the default families."""
-        for role, default in (("numeric", Gaussian), ("categorical", Categorical)):
+        """Change some parameters. Those of a family, such as ``numeric__ddof``, also reach the default one.
+
+        Parameters
+        ----------
+        **params
+            New values, named as ``get_params`` names them.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
+        for role, default in (("numeric", GaussianOrFlag), ("categorical", Categorical)):
             if getattr(self, role) is None and any(name.startswith(f"{role}__") for name in params):
                 params[role] = params.get(role) or default()
         return super().set_params(**params)
 
     def _rules(self) -> Rules:
-        return Rules(self.numeric or Gaussian(), self.categorical or Categorical(), Text(), self.columns)
+        return Rules(
+            self.numeric or GaussianOrFlag(), self.categorical or Categorical(), Text(), self.columns
+        )

@@ -1,8 +1,10 @@
 """The names of this package that ``posteriori`` exports."""
 
 from posteriori.estimators.auto import AutoBayes
-from posteriori.estimators.discriminant import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from posteriori.estimators.drop_in import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
+from posteriori.estimators.discrete import BernoulliNB, CategoricalNB, ComplementNB, MultinomialNB
+from posteriori.estimators.discriminant import QuadraticDiscriminantAnalysis
+from posteriori.estimators.drop_in import GaussianNB
+from posteriori.estimators.linear_discriminant import LinearDiscriminantAnalysis
 from posteriori.estimators.loading import load
 from posteriori.estimators.naive import NaiveBayes
 from posteriori.estimators.validation import compare, cross_validate, evaluate

@@ -52,3 +52,11 @@ class Parameters(NamedTuple):
     column: Name
     labels: Sequence[Any] | Array
     values: Array  # (classes, labels)
+
+
+class Coefficients(NamedTuple):
+    """Evidence that is linear in some terms, for people to read."""
+
+    terms: Sequence[Any]
+    slopes: Array  # (terms, classes)
+    intercepts: Array  # (classes,), without the prior

@@ -1,6 +1,6 @@
 """The base of all families, which is also all that a user's own density needs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from posteriori.data.labels import LabelledBatch
 from posteriori.data.sources.table import Table
 from posteriori.evidence.shape import Evidence
-from posteriori.families.context import Classes, Parameters
+from posteriori.families.context import Classes, Coefficients, Parameters
 from posteriori.families.smooth import Description, curve_of, filled, quantiles
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.parameters import Parametrised
@@ -183,6 +183,10 @@ class Family(Parametrised):
                 shown = [key for key, value in fitted[0].items() if isinstance(value, Real)]
                 values = [[parameters[key] for key in shown] for parameters in fitted]
                 yield Parameters(name, shown, np.array(values, float))
+
+    def coefficients(self, evidence: Sequence[Evidence], classes: Classes) -> Coefficients | None:
+        """The block's evidence as slopes, where those say more than each column's own table."""
+        return None
 
     def by_column(self, columns: Names) -> dict[Name, Any]:
         """What ``families_`` shows for each column."""

@@ -1,6 +1,7 @@
 """The multivariate normal distribution: LDA with one covariance, QDA with one for each class."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.cells import Levels
 from posteriori.encoding.design import Design
 from posteriori.evidence.multivariate_normal import QuadraticForm
-from posteriori.families.context import TINY, Classes, Parameters
+from posteriori.evidence.shape import Evidence
+from posteriori.families.context import TINY, Classes, Coefficients, Parameters
 from posteriori.families.covariance import (
     ROWS_A_DIMENSION,
     Collinearity,
@@ -25,6 +27,7 @@ from posteriori.summaries import pairs
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.products import blas_for
 from posteriori.summaries.scatter import Scatter
+from posteriori.summaries.scattering import Scattering
 
 
 class MultivariateGaussian(Family):
@@ -102,7 +105,9 @@ class MultivariateGaussian(Family):
             levels = CellCounts.of_categories(rows, block.discrete).levels
             design = Design(numbers, Levels(block.discrete, levels))
         pooled = self.shared and self.pool == "rows" and not self._shrinks_automatically
-        return Scatter.of(rows, design, pooled=pooled, higher=self._shrinks_automatically)
+        return Scattering(design, len(rows.classes), pooled=pooled, higher=self._shrinks_automatically).of(
+            rows
+        )
 
     def usable(self, summary: Scatter, classes: Classes) -> Scatter:
         """The scatter to estimate from: that of the complete rows, unless they are too few."""
@@ -141,6 +146,14 @@ class MultivariateGaussian(Family):
             shares = classes.prior if self.pool == "priors" else freedom / max(freedom.sum(), TINY)
             return np.tensordot(shares, matrices, 1)[None]
         return matrices
+
+    def total_covariance(self, summary: Scatter) -> Array:
+        """That of all the rows, whatever their class, shrunk in the same way."""
+        whole = summary.as_one_class()
+        matrices = whole.matrices / max(whole.weight[0] - self.ddof, TINY)
+        if self._is_regularised:
+            self._regularise(matrices, whole)
+        return matrices[0]
 
     def _regularise(self, matrices: Array, summary: Scatter) -> None:
         variance = diagonals(matrices)
@@ -226,6 +239,13 @@ class MultivariateGaussian(Family):
             np.maximum(variance, FLOOR * overall, out=variance)
         else:  # one row in each class says nothing of the spread within them
             variance[:] = overall
+
+    def coefficients(self, evidence: Sequence[Evidence], classes: Classes) -> Coefficients | None:
+        if not self.shared:
+            return None
+        form = cast(QuadraticForm, evidence[0])
+        slopes, at_centre = form.line
+        return Coefficients(form.design.labels(form.used), slopes, at_centre - form.centre @ slopes)
 
     def tables(self, summary: Scatter, classes: Classes) -> Iterator[Parameters]:
         summary = self.usable(summary, classes)

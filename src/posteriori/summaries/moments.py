@@ -16,22 +16,27 @@ from posteriori.summaries.centring import Spread, merge_means, without_rounding
 from posteriori.summaries.moment_sums import MomentSums
 from posteriori.summaries.summary import (
     NotLearnt,
-    Summary,
     check_size,
     on_shared_columns,
     refuse_negative,
     remainder,
 )
-from posteriori.summaries.wild_values import DROWNS, MOST_WILD, note_steps, suspect_columns, wild_rows
+from posteriori.summaries.wild_values import (
+    DROWNS,
+    MOST_WILD,
+    WithWildParts,
+    note_steps,
+    suspect_columns,
+    wild_rows,
+)
 
 _STILL_WILD = 100  # times the squares of the rest; once they have caught up, a wild value joins them
 
 
-class Moments(Summary):
+class Moments(WithWildParts):
     """``squares`` is the weighted sum of squared deviations from the mean. Missing cells have no weight.
 
-    The arrays cover all the values. If some are wild, ``parts`` also holds them apart, so that they can be
-    forgotten exactly: first the moments of all the others, then those of each wild value in its one column.
+    Each wild part has just the one column of its value.
     """
 
     weighted_fields = ("weight", "squares")
@@ -163,26 +168,7 @@ class Moments(Summary):
         wild = [part for part in wild if part.weight.any()]
         return reduce(Moments.plus, wild, ordinary)._with_parts(ordinary, wild)
 
-    def scaled(self, factor: float) -> "Moments":
-        return replace(super().scaled(factor), parts=[part.scaled(factor) for part in self.parts])
-
-    def among(self, positions: Array, class_count: int) -> "Moments":
-        parts = [part.among(positions, class_count) for part in self.parts]
-        return replace(super().among(positions, class_count), parts=parts)
-
-    def without_classes(self, is_gone: Array) -> "Moments":
-        parts = [part.without_classes(is_gone) for part in self.parts]
-        return replace(super().without_classes(is_gone), parts=parts)
-
     # Wild values
-
-    @property
-    def ordinary(self) -> "Moments":
-        return self.parts[0] if self.parts else self
-
-    @property
-    def wild(self) -> Sequence["Moments"]:
-        return self.parts[1:]
 
     def _copy(self) -> "Moments":
         return Moments(self.columns, self.weight.copy(), self.mean.copy(), self.squares.copy())

@@ -1,28 +1,25 @@
 """The means of some columns in each class, and how they vary together."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from scipy import sparse
 
-from posteriori.data.labels import LabelledBatch
-from posteriori.data.sources.table import LARGEST
 from posteriori.encoding.design import Design
 from posteriori.runtime import limits
 from posteriori.runtime.records import Array, Names
-from posteriori.runtime.threads import serial_blas
 from posteriori.summaries import pairs
 from posteriori.summaries.centring import Spread, merge_means, without_rounding
-from posteriori.summaries.products import Deviations, blas_for
-from posteriori.summaries.summary import ROUNDING, NotLearnt, Summary, check_size, refuse_negative, remainder
+from posteriori.summaries.summary import ROUNDING, NotLearnt, check_size, refuse_negative, remainder
+from posteriori.summaries.wild_values import DROWNS, MOST_WILD, WithWildParts
 
-_TILE_CELLS = 2**18  # 2 MB, which stays in the cache
+_WILD_CELLS = 2**22  # of matrices, that wild rows may take to be kept apart
+_FEWEST_TO_JUDGE = 3  # rows, for their spread to say that others are wild
 
 
-class Scatter(Summary):
+class Scatter(WithWildParts):
     """Sums of products of deviations from the class means, over the complete rows: those with no missing cell.
 
     They are kept either ``pooled`` or ``by_class``. ``third`` and ``fourth`` hold the sums of
@@ -42,6 +39,7 @@ class Scatter(Summary):
     third: Annotated[Array | None, "classes dimensions dimensions"] = None
     fourth: Annotated[Array | None, "classes dimensions dimensions"] = None
     pairwise: Annotated[Array | None, "3 classes dimensions dimensions"] = None
+    parts: Sequence["Scatter"] = ()
 
     @property
     def columns(self) -> Names:
@@ -66,65 +64,8 @@ class Scatter(Summary):
     def sizes(self) -> Mapping[str, int]:
         return {"dimensions": len(self.design.owners)}
 
-    # From rows
-
-    @classmethod
-    def of(cls, rows: LabelledBatch, design: Design, *, pooled: bool, higher: bool = False) -> "Scatter":
-        width, class_count = max(1, len(design.owners)), len(rows.classes)
-        matrix_count = 1 if pooled else class_count
-        _check_size(design, matrix_count)
-        # A tile should fit in the cache, but be tall enough to be worth merging its means and matrices.
-        worth_merging = min(512 * matrix_count, 16 * _TILE_CELLS // width)
-        height = max(_TILE_CELLS // width, 64 * class_count, worth_merging)
-        is_incomplete = np.zeros(len(rows.labels), bool)
-        # A column with no category at all has no indicator to be missing in, yet it leaves no row complete.
-        weights = rows.weights * all(design.levels.levels)
-
-        def of_tiles() -> Iterator[Scatter]:
-            for run, values in design.rows(rows.table, height):
-                deviations = Deviations.of(values, rows.labels[run], weights[run], class_count)
-                is_incomplete[run] = (rows.weights[run] > 0) & ~deviations.is_complete
-                yield cls._of_complete(design, deviations, pooled, higher)
-
-        with blas_for(width), np.errstate(over="ignore", invalid="ignore"):
-            scatter = reduce(cls.merge, of_tiles())
-            largest = max(np.abs(scatter.mean).max(initial=0), np.einsum("cjj->", scatter.matrices) ** 0.5)
-        if not largest < LARGEST:
-            rows.table.check_numbers(design.numbers, weights=rows.weights)
-        if not is_incomplete.any():
-            return scatter
-        with serial_blas():
-            return scatter._with_incomplete(rows, is_incomplete.nonzero()[0], height)
-
-    @classmethod
-    def _of_complete(cls, design: Design, deviations: Deviations, pooled: bool, higher: bool) -> "Scatter":
-        weight, mean = deviations.class_weight, deviations.mean
-        common = design, weight, mean, np.zeros(weight.shape), np.zeros(mean.shape)
-        products = deviations.products(pooled=pooled)
-        if pooled:
-            return cls(*common, pooled=products[0])
-        third, fourth = deviations.higher_products() if higher else (None, None)
-        return cls(*common, by_class=products, third=third, fourth=fourth)
-
-    def _with_incomplete(self, rows: LabelledBatch, positions: Array, height: int) -> "Scatter":
-        class_count = len(self.weight)
-        missing, pairwise = np.zeros(self.missing.shape), None
-        for top in range(0, len(positions), height):
-            part = rows.take(positions[top : top + height])
-            tiles = [tile for _, tile in self.design.rows(part.table, height)]
-            values = np.concatenate(tiles, dtype=np.float64)
-            if (np.abs(values) > LARGEST).any():
-                rows.table.check_numbers(self.design.numbers, weights=rows.weights)
-            one_entry_a_row = part.weights, part.labels, np.arange(len(values) + 1)
-            missing += sparse.csc_array(one_entry_a_row, (class_count, len(values))) @ np.isnan(values)
-            if self._has_room_for_pairs:
-                added = pairs.of_rows(values, part.labels, part.weights, class_count)
-                pairwise = added if pairwise is None else pairs.merge(pairwise, added)
-        incomplete = np.bincount(rows.labels[positions], rows.weights[positions], class_count)
-        return replace(self, incomplete=incomplete, missing=missing, pairwise=pairwise)
-
     @property
-    def _has_room_for_pairs(self) -> bool:
+    def has_room_for_pairs(self) -> bool:
         return self.mean.size * self.mean.shape[1] <= pairs.MOST_CELLS
 
     def of_known_cells(self) -> "Scatter":
@@ -143,14 +84,38 @@ class Scatter(Summary):
         matrices = np.array(list(map(pairs.covariance, weights, products, total)))
         return replace(known, by_class=matrices * total[:, None, None])
 
+    def as_one_class(self) -> "Scatter":
+        """The scatter of the complete rows about their overall mean."""
+        weight = self.weight.sum(keepdims=True)
+        centre = (self.weight / weight @ self.mean)[None]
+        gap = self.mean - centre
+        products = self.within + (gap * self.weight[:, None]).T @ gap
+        whole = Scatter(
+            self.design, weight, centre, np.zeros(1), np.zeros(centre.shape), by_class=products[None]
+        )
+        if self.third is None:
+            return whole
+        third, fourth = np.sum(self._higher_about(centre), axis=1, keepdims=True)
+        return replace(whole, third=third, fourth=fourth)
+
     # Arithmetic
 
     def merge(self, other: "Scatter") -> "Scatter":
+        lighter, heavier = sorted([self.ordinary, other.ordinary], key=lambda side: side.weight.sum())
+        merged = self.plus(other)
+        wild = [*self.wild, *other.wild]
+        ordinary = self.ordinary.plus(other.ordinary) if wild else merged
+        if ordinary._drowns(heavier):
+            return merged.with_parts(heavier, [*wild, lighter])
+        return merged.with_parts(ordinary, wild)
+
+    def plus(self, other: "Scatter") -> "Scatter":
+        """The scatter of both, with nothing kept apart."""
         left, right = self._on_shared_design(other)
         weight, mean, gap, factor = merge_means(
             left.weight[:, None], left.mean, right.weight[:, None], right.mean
         )
-        sums: dict[str, Array] = {}
+        sums: dict[str, Any] = {}
         # These matrices may be vast, so each sum is made in place.
         if left.pooled is not None:
             products = sums["pooled"] = (gap * factor).T @ gap
@@ -161,7 +126,7 @@ class Scatter(Summary):
         if left.third is not None:
             sums["third"], sums["fourth"] = np.add(left._higher_about(mean), right._higher_about(mean))
         sides = [side.pairwise for side in (left, right) if side.pairwise is not None]
-        if sides and left._has_room_for_pairs:
+        if sides and left.has_room_for_pairs:
             sums["pairwise"] = reduce(pairs.merge, sides)
         incomplete, missing = left.incomplete + right.incomplete, left.missing + right.missing
         return Scatter(left.design, weight[:, 0], mean, incomplete, missing, **sums)
@@ -179,11 +144,28 @@ class Scatter(Summary):
         two_sided = 4 * shift_j * shift_k * self.by_class + weight * (shift_j * shift_k) ** 2
         return third, self.fourth + one_sided + one_sided.swapaxes(1, 2) + two_sided
 
-    def scaled(self, factor: float) -> "Scatter":
+    def _scaled_alone(self, factor: float) -> "Scatter":
         pairwise = None if self.pairwise is None else pairs.scaled(self.pairwise, factor)
-        return replace(super().scaled(factor), pairwise=pairwise)
+        return replace(super()._scaled_alone(factor), pairwise=pairwise)
 
     def subtract(self, other: "Scatter") -> "Scatter":
+        if not self.parts:
+            return self._minus(other)
+        wild, unmatched = list(self.wild), []
+        for gone in other.parts or [other]:
+            match = next((part for part in wild if part._has_same_rows(gone)), None)
+            if match is None:
+                unmatched.append(gone)
+            else:
+                wild.remove(match)
+        try:
+            ordinary = self.ordinary._minus(reduce(Scatter.plus, unmatched)) if unmatched else self.ordinary
+        except NotLearnt:  # the rows may hold only some of a group that is kept apart as one
+            return self._minus(other)
+        ordinary = ordinary._without_empty_levels()
+        return reduce(Scatter.plus, wild, ordinary).with_parts(ordinary, wild)
+
+    def _minus(self, other: "Scatter") -> "Scatter":
         before, removed = self._on_shared_design(other)
         weight = remainder(before.weight, removed.weight)
         incomplete = remainder(before.incomplete, removed.incomplete)
@@ -193,7 +175,7 @@ class Scatter(Summary):
         refuse_negative(missing, before.columns, before.design.owners)
         # An emptied class must come to exactly 0, or its mean would be divided by rounding error.
         removed = replace(removed, weight=np.where(weight == 0, before.weight, removed.weight))
-        after = replace(before, pairwise=None).merge(replace(removed, pairwise=None).scaled(-1))
+        after = replace(before, pairwise=None).plus(replace(removed, pairwise=None).scaled(-1))
         pairwise = before.pairwise if incomplete.any() else None
         if pairwise is not None and removed.pairwise is not None:
             pairwise = before._pairwise_without(pairwise, removed.pairwise)
@@ -227,11 +209,37 @@ class Scatter(Summary):
             return self
         return self.taken("dimensions", np.flatnonzero(is_kept), design=self.design.only(is_kept))
 
+    # Wild rows
+
+    def with_parts(self, ordinary: "Scatter", wild: Sequence["Scatter"]) -> "Scatter":
+        """Keep as many wild rows apart as there is room for, and let the others join the ordinary ones."""
+        if not wild:
+            return self
+        room = min(MOST_WILD, _WILD_CELLS // max(1, self.matrices.size))
+        kept = [part._without_empty_levels() for part in wild[:room]]
+        parts = [reduce(Scatter.plus, wild[room:], ordinary), *kept] if kept else ()
+        return replace(self, parts=parts)
+
+    def _drowns(self, part: "Scatter") -> bool:
+        """Whether some number's squares here are so large as to swallow those that a part of the rows has."""
+        count = len(part.design.numbers)
+        if self.design.numbers != part.design.numbers or part.weight.sum() < _FEWEST_TO_JUDGE:
+            return False
+        squares, of_part = (np.einsum("cjj->j", side.matrices)[:count] for side in (self, part))
+        return bool(((squares > DROWNS * of_part) & (of_part > 0)).any())
+
+    def _has_same_rows(self, other: "Scatter") -> bool:
+        left, right = self._on_shared_design(other)
+        fields = [(side.weight, side.incomplete, side.mean, side.spread.squares) for side in (left, right)]
+        return all(np.allclose(one, other, ROUNDING, atol=0) for one, other in zip(*fields, strict=True))
+
+    # Dimensions
+
     def _on_shared_design(self, other: "Scatter") -> tuple["Scatter", "Scatter"]:
         if self.design is other.design:
             return self, other
         design, places, other_places = self.design.united(other.design)
-        _check_size(design, len(self.matrices))
+        check_covariance_size(design, len(self.matrices))
         return self._widened(design, places), other._widened(design, other_places)
 
     def _widened(self, design: Design, places: Array) -> "Scatter":
@@ -248,7 +256,7 @@ class Scatter(Summary):
         return wider
 
 
-def _check_size(design: Design, matrix_count: int) -> None:
+def check_covariance_size(design: Design, matrix_count: int) -> None:
     width = len(design.owners)
     if matrix_count * width**2 <= min(limits.COVARIANCE_CELLS, limits.INDICATORS**2):
         return

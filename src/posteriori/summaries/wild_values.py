@@ -3,16 +3,58 @@
 A summary keeps such values apart, since otherwise forgetting one would leave only rounding error behind.
 """
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
 import numpy as np
 
 from posteriori.runtime.jit import light_kernel
 from posteriori.runtime.records import Array
+from posteriori.summaries.summary import Summary
 
 DROWNS = 1e5  # a sum of squares that grows this many times has lost five of its sixteen digits
 MOST_WILD = 32  # more far values than this are the column's nature, such as a long tail
 _FAR = 1000  # times the usual distance between a column's values
 _GLANCED_ROWS = 8
 _SAMPLED_ROWS = 33
+
+
+class WithWildParts(Summary):
+    """A summary whose arrays cover all its values, and which also holds any wild ones apart.
+
+    ``parts`` is then the summary of all the ordinary values, followed by that of each wild value or group.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def parts(self) -> Sequence[Any]: ...
+
+    @property
+    def ordinary(self) -> Self:
+        return self.parts[0] if self.parts else self
+
+    @property
+    def wild(self) -> Sequence[Self]:
+        return self.parts[1:]
+
+    def _and_parts(self, change: Callable[[Any], Self]) -> Self:
+        """The same change, made to the whole and to each part."""
+        changed: Any = change(self)
+        return replace(changed, parts=list(map(change, self.parts))) if self.parts else changed
+
+    def scaled(self, factor: float) -> Self:
+        return self._and_parts(lambda summary: summary._scaled_alone(factor))
+
+    def _scaled_alone(self, factor: float) -> Self:
+        return super().scaled(factor)
+
+    def among(self, positions: Array, class_count: int) -> Self:
+        return self._and_parts(lambda summary: Summary.among(summary, positions, class_count))
+
+    def without_classes(self, is_gone: Array) -> Self:
+        return self._and_parts(lambda summary: Summary.without_classes(summary, is_gone))
 
 
 def note_steps(values: Array, steps: Array) -> None:

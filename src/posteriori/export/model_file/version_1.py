@@ -84,6 +84,11 @@ _EMPTY_COLUMN = "it is blank in every row"  # version 1 recorded such columns by
 def migrate(manifest: dict[str, Json]) -> dict[str, Json]:
     """The same model as a manifest of version 2."""
     parameters = _renamed(manifest["parameters"])
+    if manifest["estimator"] == "BernoulliNB":  # None used to mean that any positive value is present
+        parameters["value"] = [
+            [name, 0.0 if (name, value) == ("binarize", None) else value]
+            for name, value in parameters["value"]
+        ]
     model = _renamed(manifest["fit"])
     fields = model["value"]
     del fields["told"]

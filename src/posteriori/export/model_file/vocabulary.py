@@ -124,6 +124,7 @@ _SUMMARIES = {
         "pooled",
         "by_class",
         "pairwise",
+        "parts",
         incomplete_weight="incomplete",
         missing_weight="missing",
         third_moments="third",

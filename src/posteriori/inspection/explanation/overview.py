@@ -104,6 +104,7 @@ def _sections(model: FittedModel) -> Iterator[Section]:
         for heading, weights in block.family.overview():
             cells = weights[:_MOST_LINES].map(lambda weight: f"{weight:.3f}" if weight else "-")
             yield Section.of(heading + _portion(len(cells), len(weights), "terms"), cells)
+    yield from _coefficient_sections(model)
     ranking = ranked(model)
     shown = ranking.iloc[:_MOST_COLUMNS]
     described = family_texts(model, shown.index)
@@ -111,6 +112,28 @@ def _sections(model: FittedModel) -> Iterator[Section]:
         cells = pd.DataFrame({"importance": shown.map(share_text), "family": list(described.values())})
         yield Section.of("Columns" + _portion(len(shown), len(ranking), "columns"), cells)
     yield from _column_sections(model, described)
+
+
+def _coefficient_sections(model: FittedModel) -> Iterator[Section]:
+    """LDA's lines: the log odds of the positive one of two classes, or else each class's score."""
+    for block, evidence in zip(model.statistics.blocks, model.estimate.evidence, strict=True):
+        found = block.family.coefficients(evidence, model.class_context())
+        if found is None or len(model.classes) < 2:
+            continue
+        slopes = pd.DataFrame(found.slopes, list(map(column_title, found.terms)), model.classes)
+        slopes -= (found.slopes @ model.prior)[:, None]  # what all classes share changes no probability
+        intercepts = found.intercepts + model.estimate.baseline
+        intercepts -= intercepts[np.isfinite(intercepts)].mean()
+        lines = pd.concat(
+            [pd.DataFrame([intercepts], ["(intercept)"], model.classes), slopes[:_MOST_COLUMNS]]
+        )
+        heading = "Coefficients of each class's score"
+        if len(model.classes) == 2:
+            positive = model.decision.positive or 0
+            lines = (lines.iloc[:, positive] - lines.iloc[:, 1 - positive]).to_frame("coefficient")
+            heading = f"Coefficients of the log odds of {class_title(model.positive_label)}"
+        portion = _portion(len(lines) - 1, len(slopes), "terms")
+        yield Section.of(heading + portion, lines.map("{:z.4g}".format))
 
 
 def _column_sections(model: FittedModel, described: dict[Name, str]) -> Iterator[Section]:
