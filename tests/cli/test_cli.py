@@ -18,6 +18,7 @@ import fastexcel
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from parsed import cells_of
 from sklearn import metrics
 from sklearn.naive_bayes import GaussianNB
 
@@ -162,7 +163,7 @@ def test_reading_options(run):
 def test_output_formats(run, suffix):
     assert run(f"predict model.bayes penguins.csv --keep year --reasons 2 -o out.{suffix}").out == ""
     written = po.Files(f"out.{suffix}")
-    table = next(written.chunks(written.kinds)).table.to_pandas()
+    table = pd.DataFrame(cells_of(written))
     assert list(table) == ["year", "prediction", *(f"p_{name}" for name in SPECIES), "reason_1", "reason_2"]
     assert_allclose(table.iloc[:, 2:5], proba_of("model.bayes"))
     assert table["reason_1"][0].startswith("bill_length_mm = 39.1: ")

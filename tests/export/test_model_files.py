@@ -12,7 +12,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import DATA, mixed_table, saved_models
@@ -78,6 +78,7 @@ def test_whatever_can_be_fitted_can_be_loaded(tmp_path, estimator, options, data
     rows = data.draw(st.sampled_from([1, 4, 30, 200]))
     picks = [random.integers(0, len(own), rows) for own in options]
     table = {f"c{at}": [options[at][pick] for pick in own] for at, own in enumerate(picks)}
+    assume(any(cell is not None for column in table.values() for cell in column))
     model = estimator().fit(table, sum(picks) % 3)
     model.save(tmp_path / "model.bayes")
     assert_allclose(po.load(tmp_path / "model.bayes").predict_proba(table), model.predict_proba(table))

@@ -28,6 +28,7 @@ def objects(values):
 EVENLY_SPACED = {
     "pandas": DAYS,
     "zoned": DAYS.tz_localize("Asia/Tokyo"),
+    "periods": DAYS.to_period("D"),
     "durations": DAYS - DAYS[0],
     "dates": objects(DAYS.date),
     "dates and datetimes": objects(day.date() if day.day % 2 else day for day in DAYS),
@@ -48,7 +49,6 @@ EVENLY_SPACED = {
 }
 UNORDERED = {
     "intervals": pd.interval_range(DAYS[0], periods=len(STEPS)),
-    "periods": DAYS.to_period("D"),
     "offsets": objects(pd.DateOffset(months=int(step)) for step in STEPS),
     "arrow intervals": pa.array([pa.MonthDayNano([step, 0, 0]) for step in STEPS]),
 }
@@ -66,7 +66,7 @@ def test_they_give_the_posteriors_of_the_numbers_they_stand_for(model, sort):
 @pytest.mark.parametrize("sort", UNORDERED)
 def test_the_rest_are_left_out_with_a_reason(model, sort):
     with pytest.warns(po.DataWarning, match="'when' is left out"):
-        fitted = model().fit({"when": UNORDERED[sort], "x": STEPS}, LABELS)
+        fitted = model().fit({"when": UNORDERED[sort], "x": np.sin(STEPS)}, LABELS)
     assert "not numbers, dates or strings" in fitted.families_["when"]
 
 

@@ -22,12 +22,12 @@ from posteriori.data.sampling import draw
 from posteriori.data.sources.source import Request
 from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.training import TrainingData
+from posteriori.engine.identifiers import IDENTIFIER, warn_of_leaving_out
 from posteriori.engine.schema import Schema
 from posteriori.engine.statistics import used_columns
-from posteriori.families.categorical import IDENTIFIER, identifier_note
 from posteriori.families.family import Block, Family
 from posteriori.runtime import limits
-from posteriori.runtime.errors import LimitError, warn
+from posteriori.runtime.errors import LimitError
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
@@ -95,7 +95,7 @@ def search(
                 interactions,
             )
         for name in identifiers:
-            warn(identifier_note(name, dropped=True))
+            warn_of_leaving_out(name, IDENTIFIER, None)
         schema = replace(schema, left_out={**schema.left_out, **dict.fromkeys(identifiers, IDENTIFIER)})
     used = {*used_columns(blocks), *schema.left_out}
     numbers = tuple(name for name in (*roles.numbers, *roles.counts) if name not in used)

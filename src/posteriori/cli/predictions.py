@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from posteriori.data.files import Files
 from posteriori.data.formula import column_named
-from posteriori.data.sources.streams import FileSource
+from posteriori.data.sources.files import FileSource
 from posteriori.data.sources.table import Table
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import result_names

@@ -18,7 +18,7 @@ def column_named(name: Any, names: Names, role: str) -> Name:
     """The column that a user means by ``name``, which may be typed in another letter case."""
     if name in names:
         return name
-    by_text = {str(own): own for own in names}
+    by_text = {str(column): column for column in names}
     if (found := find_column(str(name), list(by_text))) is not None:
         return by_text[found]
     close = get_close_matches(str(name), by_text, 1)
@@ -72,11 +72,8 @@ def _read(formula: str) -> tuple[str, list[tuple[str, str | None]]]:
         raise _refusal(
             formula, "join the predictors with '+' or '-', and put names with spaces in `backticks`."
         )
-    return words[0], [
-        (shape[at - 1], words[at] if shape[at] == "n" else None)
-        for at in range(2, len(shape))
-        if shape[at] in "n."
-    ]
+    terms = [position for position in range(2, len(shape)) if shape[position] in "n."]
+    return words[0], [(shape[term - 1], words[term] if shape[term] == "n" else None) for term in terms]
 
 
 def _tokens(formula: str) -> tuple[str, list[str]]:

@@ -11,7 +11,7 @@ from posteriori.runtime.errors import DataError, LimitError, listing
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array
 
-_MOST_FRACTIONAL_CLASSES = 10
+_MOST_FRACTIONAL_CLASSES = 10  # half stars from 0.5 to 5 are classes, and more fractions are a measurement
 
 
 class LabelledBatch(NamedTuple):
@@ -31,9 +31,11 @@ class LabelledBatch(NamedTuple):
 
     def compact(self) -> "LabelledBatch":
         """Without the classes that have no weight."""
-        if (present := self.class_weight > 0).all():
+        present = self.class_weight > 0
+        if present.all():
             return self
-        labels = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)[self.labels]
+        new_positions = np.maximum(np.cumsum(present, dtype=np.int32) - 1, 0)
+        labels = new_positions[self.labels]
         return self._replace(
             classes=self.classes[present], labels=labels, class_weight=self.class_weight[present]
         )
@@ -43,22 +45,22 @@ class LabelledBatch(NamedTuple):
         return self if self.weights.all() else self.take(self.weights.nonzero()[0])
 
 
-def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_blank: bool) -> LabelledBatch:
-    codes, values = cells.factorize(column)
-    labels, value_weight = codes.astype(np.int32), np.zeros(len(values))
+def labelled(table: Table, codes: Array, values: Array, weights: Array | None) -> LabelledBatch:
+    """The batch whose labels are these codes into ``values``. A row with a negative code gets no weight."""
+    labels = codes.astype(np.int32)
     weights = np.ones(len(labels)) if weights is None else weights
-    if unlabelled := _weigh(labels, weights, value_weight):
-        blank = labels < 0
-        if not may_be_blank:
-            raise DataError(
-                f"The label of {table.place(int(blank.argmax()))} is missing (None, NaN or empty). "
-                "Remove the row, or name the target as a column to have such rows left out."
-            )
-        labels, weights = np.maximum(labels, 0), ~blank * weights
+    value_weight = np.zeros(len(values))
+    unlabelled = _weigh(labels, weights, value_weight)
+    if unlabelled:
+        weights = np.where(labels < 0, 0.0, weights)
+        labels = np.maximum(labels, 0)
     present = value_weight.nonzero()[0]
     order = present[_sorting(values[present])]
-    _check_classes(classes := values[order])
-    if order.tolist() != list(range(len(order))) or (len(order) < len(values) and not weights.all()):
+    classes = values[order]
+    _check_classes(classes)
+    # A row of weight 0 may have a value that is no class, and its label must still be within bounds.
+    has_stray_labels = len(order) < len(values) and not weights.all()
+    if has_stray_labels or order.tolist() != list(range(len(order))):
         position = np.zeros(len(values), np.int32)
         position[order] = np.arange(len(order))
         labels = position.take(labels)
@@ -67,14 +69,14 @@ def label(table: Table, column: cells.Column, weights: Array | None, *, may_be_b
 
 @kernel
 def _weigh(codes: Array, weights: Array, totals: Array) -> int:
-    """Add up the weight of each code, and count the blanks."""
-    blanks = 0
+    """Add up the weight of each code, and count the rows that have none."""
+    unlabelled = 0
     for row in range(len(codes)):
         if codes[row] < 0:
-            blanks += 1
+            unlabelled += 1
         else:
             totals[np.uint32(codes[row])] += weights[row]
-    return blanks
+    return unlabelled
 
 
 def _sorting(values: Array) -> Array:
@@ -114,29 +116,33 @@ def continuous_target(classes: Array) -> DataError:
 
 def unite_classes(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """All the classes in order, and where those of each side stand among them. 1 and 1.0 are one class."""
-    if not len(first) or not len(second):
-        classes = first if len(first) else second
+    if not len(first):
+        classes = second
     elif set(second.tolist()) <= set(first.tolist()):
         classes = first
     else:
-        both = np.array([*first.tolist(), *second.tolist()], object)
-        _sorting(both)
-        classes = np.unique(np.concatenate([first, second]))
-        if (
-            first.dtype.kind in "iu"
-            and classes.dtype.kind == "f"
-            and (classes == classes.astype(first.dtype)).all()
-        ):
-            classes = classes.astype(first.dtype)
-        _check_classes(classes)
-    position = {value: at for at, value in enumerate(classes.tolist())}
-    left, right = (
-        np.array([position[value] for value in side.tolist()], np.intp) for side in (first, second)
-    )
-    return classes, left, right
+        classes = _all_classes(first, second)
+    position_of = {label: position for position, label in enumerate(classes.tolist())}
+
+    def positions(side: Array) -> Array:
+        return np.array([position_of[label] for label in side.tolist()], np.intp)
+
+    return classes, positions(first), positions(second)
 
 
-def weights_of(table: Table, column: cells.Column, called: str) -> Array:
+def _all_classes(first: Array, second: Array) -> Array:
+    # NumPy would turn numbers into strings to join the two, so mixed types are looked for beforehand.
+    _sorting(np.array([*first.tolist(), *second.tolist()], object))
+    classes = np.unique(np.concatenate([first, second]))
+    became_floats = first.dtype.kind in "iu" and classes.dtype.kind == "f"
+    if became_floats and (classes == classes.astype(first.dtype)).all():
+        classes = classes.astype(first.dtype)
+    _check_classes(classes)
+    return classes
+
+
+def weights_of(table: Table, column: cells.Column, called: str, is_unlabelled: Array | None = None) -> Array:
+    """The checked weights of a batch. ``called`` starts a sentence about them. Unlabelled rows need none."""
     try:
         weights = np.array(cells.numbers_of(column), np.float64)
     except cells.UnreadableCell as cell:
@@ -145,6 +151,8 @@ def weights_of(table: Table, column: cells.Column, called: str) -> Array:
         ) from None
     if weights.ndim != 1:
         raise DataError(f"{called} must have one dimension: one number for each row.")
+    if is_unlabelled is not None:
+        weights[is_unlabelled] = 0
     if not (weights.min() >= 0 and weights.max() < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
         fault = "negative" if weights[row] < 0 else "infinite" if weights[row] > 0 else "missing (NaN)"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from posteriori.data.labels import LabelledBatch, unite_classes
 from posteriori.data.sources.frame import from_arrow
-from posteriori.data.sources.in_memory import arrow_table
+from posteriori.data.sources.in_memory import columns_as_arrow
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
@@ -26,7 +26,8 @@ def positions_of(table: Table) -> Array:
 
 def priorities(numbers: Array, seed: int = 0) -> Array:
     """A value from 0 to 1 for each whole number, which looks random but is fixed by the number and the seed."""
-    bits = (numbers.astype(np.uint64) + np.uint64(seed + 1 << 32 | seed + 1)) * np.uint64(0x9E3779B97F4A7C15)
+    offset = np.uint64(((seed + 1) << 32) | (seed + 1))
+    bits = (numbers.astype(np.uint64) + offset) * np.uint64(0x9E3779B97F4A7C15)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # Steele, Lea and Flood's SplitMix (2014)
         bits ^= bits >> np.uint64(29)
         bits *= np.uint64(multiplier)
@@ -55,6 +56,7 @@ class Drawn(NamedTuple):
             return self
         kept = self.priority < np.partition(self.priority, size)[size]
         fewest = size // (_RARE * len(self.classes)) + 1
+        # A class that is short of rows keeps its first ones, in order of priority.
         is_short = np.bincount(self.labels[kept], minlength=len(self.classes)) < fewest
         rare = np.flatnonzero(is_short[self.labels])
         rare = rare[np.lexsort((self.priority[rare], self.labels[rare]))]
@@ -64,12 +66,13 @@ class Drawn(NamedTuple):
         cells = None if self.cells is None else self.cells.take(rows)
         return Drawn(places, priority, labels, weights, self.classes, cells, self.total)
 
-    def rows(self, source: Source, columns: Names) -> LabelledBatch:
+    def rows(self, source: Source, request: Request) -> LabelledBatch:
         """The drawn rows in memory."""
         if isinstance(source, Table):
-            table = source if len(self.places) == len(source) else source.take(self.places)
+            table = source.parsed(request)
+            table = table if len(self.places) == len(table) else table.take(self.places)
         else:
-            table = from_arrow(self.cells).renamed(columns)
+            table = from_arrow(self.cells).renamed(request.columns)
             table.named, table.declared_categories = source.named, source.declared_categories
             table.place = lambda row: Table.place(int(self.places[row]) % PARTITION)
         class_weight = np.bincount(self.labels, self.weights, len(self.classes))
@@ -88,25 +91,27 @@ class Sampler(NamedTuple):
         return cls(size, seed, None if isinstance(source, Table) else columns)
 
     def draw(self, rows: LabelledBatch) -> Drawn:
-        at = np.flatnonzero(rows.weights)
-        places = positions_of(rows.table)[at]
-        priority = priorities(rows.table.earlier_rows + rows.table.start + at, self.seed)
-        drawn = Drawn(places, priority, rows.labels[at], rows.weights[at], rows.classes, None, len(at))
+        weighed = np.flatnonzero(rows.weights)
+        places = positions_of(rows.table)[weighed]
+        priority = priorities(rows.table.earlier_rows + rows.table.start + weighed, self.seed)
+        drawn = Drawn(
+            places, priority, rows.labels[weighed], rows.weights[weighed], rows.classes, None, len(weighed)
+        )
         drawn = drawn.thinned(self.size)
         if self.copied is None:
             return drawn
         kept = rows.table.take(drawn.places % PARTITION - rows.table.start)
-        return drawn._replace(cells=arrow_table(kept, Request(self.copied)))
+        return drawn._replace(cells=columns_as_arrow(kept, self.copied))
 
     def merge(self, left: Drawn, right: Drawn) -> Drawn:
         if not left.total or not right.total:
             return left if left.total else right
-        classes, mine, theirs = unite_classes(left.classes, right.classes)
+        classes, left_positions, right_positions = unite_classes(left.classes, right.classes)
         tables = [left.cells, right.cells]
         return Drawn(
             np.concatenate([left.places, right.places]),
             np.concatenate([left.priority, right.priority]),
-            np.concatenate([mine[left.labels], theirs[right.labels]]).astype(np.int32),
+            np.concatenate([left_positions[left.labels], right_positions[right.labels]]).astype(np.int32),
             np.concatenate([left.weights, right.weights]),
             classes,
             None if left.cells is None else pa.concat_tables(tables, promote_options="permissive"),
@@ -118,4 +123,4 @@ def draw(training: TrainingData, request: Request, size: int, seed: int) -> tupl
     """About ``size`` rows that have weight, in memory, and the number that they were drawn from."""
     sampler = Sampler.of(training.source, request.columns, size, seed)
     drawn = training.map_reduce(sampler.draw, sampler.merge, replace(request, counts_rows=True))
-    return drawn.rows(training.source, request.columns), drawn.total
+    return drawn.rows(training.source, request), drawn.total

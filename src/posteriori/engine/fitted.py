@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.parsing import columns as cells
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
-from posteriori.data.training import Dataset, TrainingData
+from posteriori.data.training import DataWithTarget, TrainingData
 from posteriori.engine.decisions import Decision, cost_matrix, positive_position
 from posteriori.engine.estimate import Estimate, class_context
 from posteriori.engine.priors import class_prior
-from posteriori.engine.promotion import promote_to_text
+from posteriori.engine.promotion import reconsider
 from posteriori.engine.schema import Plan, Schema
 from posteriori.engine.scorer import Scorer
 from posteriori.engine.settings import Settings
@@ -61,10 +60,12 @@ class FittedModel(Record):
         ``plan`` may add families to this model's own, and ``classes`` may add classes that have no rows yet.
         """
         plan = plan or self.plan
+        if classes is not None:
+            training = training.with_labels_as_written()
         with thread_limit(self.settings.n_jobs):
             added = summarise(training, plan)
-            schema = plan.schema if added.rows else self.schema
-            schema, statistics = promote_to_text(schema, self.statistics.merge(added))
+            schema = plan.schema.remembering(training.source, self.request) if added.rows else self.schema
+            schema, statistics = reconsider(schema, self.statistics.merge(added))
         statistics = with_declared_classes(statistics, classes, added.rows, known=self.classes)
         model = replace(self, schema=schema, statistics=statistics)
         model.check_priors(complete=False)
@@ -257,16 +258,16 @@ class FittedModel(Record):
 
     def open(self, data: Any) -> Source:
         """Anything that holds rows, as a source with this model's names for the columns."""
-        rows = data.source if isinstance(data, Dataset) else data
-        return self.schema.open(rows, self.columns, self.name)
+        rows = data.source if isinstance(data, DataWithTarget) else data
+        return self.schema.open(rows, self.request, self.name)
 
     def open_labelled(self, data: Any, target: Any = None, weight: Any = None) -> TrainingData:
         """As ``open``, with labels. The target and weight columns default to those of training."""
         training = TrainingData.of(
-            data, target, weight, default_columns=(self.schema.target, self.schema.weight)
+            data, target, weight, (self.schema.target, self.schema.weight), expected=self.schema.names
         )
-        source = self.schema.conform(training.source, self.columns, self.name, training.features)
-        return replace(training, source=source, label_kind=cells.kind_of(self.classes))
+        source = self.schema.conform(training.source, self.request, self.name, training.features)
+        return replace(training, source=source, more_to_come=True).for_classes(self.classes)
 
     def score(self, data: Any) -> Any:
         """The probability of each class for each row, of shape (rows, classes). It is lazy for Dask."""

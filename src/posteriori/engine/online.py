@@ -173,7 +173,8 @@ def _running(block: Block, summary: Summary, classes: Array) -> RunningSummary:
 def _needs_no_parsing(model: FittedModel) -> bool:
     """Whether a dict's plain numbers and known categories mean just what they say."""
     schema = model.schema
-    return schema.named and schema.weight is None and Kind.DATE not in schema.kinds.values()
+    has_marks = bool(schema.conventions.missing)
+    return schema.named and schema.weight is None and not has_marks and Kind.DATE not in schema.kinds.values()
 
 
 class _Merging(RunningSummary):

@@ -1,25 +1,31 @@
-"""Choosing a family for each column."""
+"""Choosing a family for each column, and how to read it."""
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from posteriori.data.formula import column_named_or_at
 from posteriori.data.parsing import columns as cells
-from posteriori.data.parsing import inference
-from posteriori.data.sources.matrix import Matrix
-from posteriori.data.sources.streams import FileSource
-from posteriori.data.sources.table import Table
+from posteriori.data.parsing.inference import Guess
+from posteriori.data.sources.files import FileSource
+from posteriori.data.sources.source import Request
 from posteriori.data.training import TrainingData
+from posteriori.engine import identifiers
 from posteriori.engine.schema import Plan, Schema
-from posteriori.families.categorical import IDENTIFIER, identifier_note
+from posteriori.engine.survey import Survey
 from posteriori.families.family import Block, Family
 from posteriori.runtime.errors import DataError, ParameterError, warn
 from posteriori.runtime.kinds import Kind
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Name, Names
+
+DROP = "drop"
+
+_DROPPED = "it was dropped on request"
+_EMPTY = "it is missing in every row"
+_UNUSABLE = "its values are not numbers, dates or strings"
+_REASONS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,16 @@ class Rules:
     numeric: Family
     categorical: Family | None = None
     text: Family | None = None
-    columns: Mapping[Any, Family] | None = None
+    columns: Mapping[Any, Family | str] | None = None
+    # As in scikit-learn: truth values are numbers, and in an X of numbers, given with a y, every column counts.
+    numbers_as_given: bool = False
+
+
+class _Choice(NamedTuple):
+    """A column's family. Columns with equal choices share a block."""
+
+    family: Family
+    group: Names | None = None  # the columns that are to have a block to themselves
 
 
 def plan_columns(training: TrainingData, rules: Rules, only: Names | None = None) -> Plan:
@@ -42,189 +57,240 @@ def plan_columns(training: TrainingData, rules: Rules, only: Names | None = None
         )
     planner = _Planner(training, rules)
     names = features if only is None else only
-    if source.is_numeric and not rules.columns and not planner.needs_a_look(names):
-        blocks = [Block(planner.numeric, names)]
-    else:
-        blocks = planner.blocks(names)
-    left_out = {**training.excluded, **planner.left_out}
+    blocks = planner.blocks(names)
+    awaits_values = training.more_to_come and planner.empty_columns
+    if not blocks and only is None and not awaits_values and source.row_count != 0:
+        raise _nothing_to_use(planner.left_out)
+    used = blocks[0].columns if len(blocks) == 1 else [name for block in blocks for name in block.columns]
+    conventions = source.conventions_for(Request(used, planner.kinds))
+    if planner.lost_to_pandas:
+        conventions = replace(conventions, lost_to_pandas=planner.lost_to_pandas)
     schema = Schema(
-        features,
-        source.named,
-        source.is_documents,
-        planner.kinds,
-        left_out,
-        training.target,
-        training.weight,
-        tuple(planner.undecided),
-        tuple(planner.empty_columns),
+        names=features,
+        named=source.named,
+        documents=source.is_documents,
+        kinds=planner.kinds,
+        left_out={**training.excluded, **planner.left_out},
+        target=training.target,
+        weight=training.weight,
+        undecided=tuple(planner.undecided),
+        empty_columns=tuple(planner.empty_columns),
+        conventions=conventions,
     )
     return Plan(schema, blocks)
 
 
-def _checked(family: Any, role: str) -> Family:
+def _nothing_to_use(left_out: Mapping[Name, str]) -> DataError:
+    reasons = [f"{name!r} ({reason})" for name, reason in left_out.items()]
+    shown = ", ".join(reasons[:_REASONS_SHOWN]) + (", ..." if len(reasons) > _REASONS_SHOWN else "")
+    return DataError(
+        f"No column is left to learn from. These are left out: {shown}. "
+        f"Add a column, or give one of these a family with {mention('columns')}."
+    )
+
+
+def _checked(family: object, role: str) -> Family:
     """A copy of the family, so that changing its settings later cannot alter a fitted model."""
     if not isinstance(family, Family):
-        raise ParameterError(f"{role} must be a family such as Gaussian() or Categorical(), not {family!r}.")
+        or_drop = f", or {DROP!r}" if role.startswith("columns") else ""
+        raise ParameterError(
+            f"{role} must be a family such as Gaussian() or Categorical(){or_drop}, not {family!r}."
+        )
     family.check()
     return copy(family)
 
 
+def _declarations(columns: object, training: TrainingData) -> dict[Name, _Choice | None]:
+    """What the user chose for each column. None means that it is dropped."""
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping):
+        raise ParameterError(f"columns must map column names to families, not {columns!r}.")
+    declared: dict[Name, _Choice | None] = {}
+    features = training.features
+    for key, family in columns.items():
+        is_dropped = isinstance(family, str) and family == DROP
+        keys = key if isinstance(key, tuple | range) and key not in features else [key]
+        if is_dropped:
+            keys = [key for key in keys if key not in training.excluded]
+        names = tuple(
+            column_named_or_at(key, features, f"a predictor in {mention('columns')}") for key in keys
+        )
+        choice = None
+        if not is_dropped:
+            family = _checked(family, f"columns[{key!r}]")
+            choice = _Choice(family, names if family.joint and len(names) > 1 else None)
+        for name in names:
+            if name in declared:
+                raise ParameterError(f"{mention('columns')} gives column {name!r} more than one family.")
+            declared[name] = choice
+    return declared
+
+
 class _Planner:
+    """Makes the blocks, and notes along the way what the schema must record."""
+
     def __init__(self, training: TrainingData, rules: Rules) -> None:
-        self.source, self.features = training.source, training.features
+        self.training, self.source, self.rules = training, training.source, rules
         self.numeric = _checked(rules.numeric, "numeric")
         self.categorical = rules.categorical and _checked(rules.categorical, "categorical")
-        self.text = rules.text
+        self.declared = _declarations(rules.columns, training)
         self.kinds: dict[Name, Kind] = {}
         self.left_out: dict[Name, str] = {}
         self.undecided: list[Name] = []
         self.empty_columns: list[Name] = []
-        self.judged: dict[Name, inference.Strings] = {}
-        self.declared = self._declarations(rules.columns)
-
-    def _declarations(self, columns: Any) -> dict[Name, tuple[Family, Any]]:
-        """Each declared column's family, and the group of columns that it was declared with."""
-        if columns is not None and not isinstance(columns, Mapping):
-            raise ParameterError(f"columns must map column names to families, not {columns!r}.")
-        declared: dict[Name, tuple[Family, Any]] = {}
-        for key, family in (columns or {}).items():
-            family = _checked(family, f"columns[{key!r}]")
-            group = tuple(
-                map(
-                    self._feature,
-                    key if isinstance(key, tuple | range) and key not in self.features else [key],
-                )
-            )
-            for name in group:
-                if name in declared:
-                    raise ParameterError(f"columns gives column {name!r} more than one family.")
-                declared[name] = family, group if family.joint and len(group) > 1 else None
-        return declared
-
-    def _feature(self, key: Any) -> Name:
-        return column_named_or_at(key, self.features, "a key of `columns`")
-
-    def needs_a_look(self, names: Names) -> bool:
-        """Whether a table of numbers might yet hold an identifier, or a blank column of unknown sort."""
-        if self.categorical is None or not self.source.named:
-            return False
-        has_blank = isinstance(self.source, Matrix) and np.isnan(self.source.values[:1]).any()
-        return bool(has_blank) or any(map(inference.is_named_like_identifier, names))
+        self.lost_to_pandas: dict[Name, str] = {}
 
     def blocks(self, names: Names) -> list[Block]:
-        numeric = self.source.is_numeric
-        kinds = {name: Kind.NUMBER if numeric else self.source.kind(name) for name in names}
-        doubtful = [
-            name for name in names if kinds[name] is Kind.STRING or inference.is_named_like_identifier(name)
-        ]
-        has_types = not numeric and not isinstance(self.source, FileSource)  # which may say "categorical"
-        preview = self.source.preview(doubtful) if doubtful or has_types else None
-        groups: dict[Any, tuple[list[Name], list[Name]]] = {}
-        for name, kind in kinds.items():
-            family, group = self.declared.get(name, (None, None))
-            if kind is Kind.STRING:
-                kind = self._spelt_kind(name, family, preview)
-            discrete = kind in (Kind.STRING, Kind.BOOLEAN) or self._is_declared_categorical(name, preview)
-            family = family or self._choose(name, kind, discrete, preview)
-            if family is None:
-                continue
-            columns, discretes = groups.setdefault(
-                (family, (name,) if family.one_column else group), ([], [])
-            )
-            columns.append(name)
-            discrete = discrete and "categories" in family.reads
-            if discrete and "numbers" in family.reads:
-                discretes.append(name)
-            if (kind := _read_as(kind, family, discrete)) is not Kind.NUMBER:
-                self.kinds[name] = kind
-        whole = self.features
-        return [
-            Block(family, whole if columns == list(whole) else tuple(columns), tuple(discretes))
-            for (family, _), (columns, discretes) in groups.items()
-        ]
-
-    def _spelt_kind(self, name: Name, family: Family | None, preview: Any) -> Kind:
-        """Strings may be dates or numbers that were never parsed, as ``pandas.read_csv`` leaves them."""
-        reads_numbers = self.categorical is not None if family is None else "numbers" in family.reads
-        if not reads_numbers or self.source.is_documents or self._is_declared_categorical(name, preview):
-            return Kind.STRING
-        sort = self._judge(name, preview)
-        if sort is inference.Strings.NUMBERS and not isinstance(self.source, FileSource):
-            return Kind.NUMBER
-        return Kind.DATE if sort is inference.Strings.DATES else Kind.STRING
-
-    def _judge(self, name: Name, preview: Any) -> inference.Strings:
-        if name not in self.judged:
-            self.judged[name] = inference.judge_strings(preview.column(name))
-        return self.judged[name]
-
-    def _is_declared_categorical(self, name: Name, preview: Any) -> bool:
-        if name in self.source.declared_categories:
-            return True
-        is_typed = preview is not None and not isinstance(self.source, FileSource)
-        return is_typed and cells.is_declared_categorical(preview.column(name))
-
-    def _choose(self, name: Name, kind: Kind, discrete: bool, preview: Any) -> Family | None:
+        needs_no_look = self.categorical is None or not self.source.named
+        if self.source.is_numeric and needs_no_look and not self.declared and not self.source.types:
+            return [Block(self.numeric, names)]
+        self.left_out |= {name: _DROPPED for name in names if self.declared.get(name, DROP) is None}
+        kinds = self._stored_kinds([name for name in names if name not in self.left_out])
+        declared_categories = self._declared_categories(kinds)
+        choices = {name: choice for name, choice in self.declared.items() if choice and name in kinds}
+        open_kinds = {name: kind for name, kind in kinds.items() if name not in choices}
         if self.categorical is None:
-            return self.numeric
-        source = self.source
-        if source.is_documents and self.text:
-            return self.text
-        blank = kind is Kind.EMPTY or (
-            isinstance(source, Table) and source.named and cells.is_empty(source.column(name))
-        )
-        if blank and not self.numeric.joint:
-            self.left_out[name] = "it is blank in every row"
-            self.empty_columns.append(name)
-        elif kind is Kind.OTHER:
-            self.left_out[name] = "its values are not numbers, dates or strings"
-            warn(f"Column {name!r} is left out: {self.left_out[name]}.")
-        elif kind is Kind.STRING and not blank and name not in source.declared_categories:
-            return self._for_strings(name, preview)
-        elif discrete:
-            return self.categorical
-        elif (
-            kind is Kind.NUMBER
-            and inference.is_named_like_identifier(name)
-            and inference.holds_serial_numbers(preview.column(name))
-        ):
-            self._leave_out_identifier(name)
+            choices |= dict.fromkeys(open_kinds, _Choice(self.numeric))
         else:
-            return self.numeric
-        return None
+            choices |= self._choose(open_kinds, self.categorical, declared_categories)
+        return self._grouped(
+            {name: choices[name] for name in kinds if name in choices}, kinds, declared_categories
+        )
 
-    def _for_strings(self, name: Name, preview: Any) -> Family | None:
-        sort = self._judge(name, preview)
-        # Elsewhere a small table's identifiers are judged on all the data, later. Indicators cannot wait.
-        cannot_wait = inference.is_named_like_identifier(name) or (self.categorical or self.numeric).joint
-        if (
-            sort is inference.Strings.CATEGORIES
-            and cannot_wait
-            and inference.never_repeats(preview.column(name))
-        ):
-            sort = inference.Strings.IDENTIFIERS
-        if sort is inference.Strings.IDENTIFIERS:
-            self._leave_out_identifier(name)
+    # What the columns hold
+
+    def _stored_kinds(self, names: Names) -> dict[Name, Kind]:
+        """The kind that each column is to be read as, whatever family it gets."""
+        if self.source.is_documents:
+            return dict.fromkeys(names, Kind.STRING)
+        if self.source.is_numeric and not self.source.types:
+            return dict.fromkeys(names, Kind.NUMBER)
+        return {name: self._kind(name, guess) for name, guess in self.source.guesses(names).items()}
+
+    def _kind(self, name: Name, guess: Guess) -> Kind:
+        if guess.kind is Kind.EMPTY:
+            return self.source.kind(name)  # which may look further than the first rows
+        choice = self.declared.get(name)
+        family = choice.family if choice else None if self.categorical else self.numeric
+        takes_any_string = family is not None and "numbers" not in family.reads
+        return Kind.STRING if guess.has_strays and takes_any_string else guess.kind
+
+    def _declared_categories(self, kinds: Mapping[Name, Kind]) -> set[Name]:
+        """The columns that the file or their type marks as categorical."""
+        declared = set(self.source.declared_categories)
+        if not self.source.is_numeric and not isinstance(self.source, FileSource):
+            preview = self.source.preview(list(kinds))
+            declared.update(name for name in kinds if cells.is_declared_categorical(preview.column(name)))
+        return declared
+
+    def _is_discrete(self, kind: Kind) -> bool:
+        return kind is Kind.STRING or (kind is Kind.BOOLEAN and not self.rules.numbers_as_given)
+
+    # Choosing where the user did not
+
+    def _choose(
+        self, kinds: Mapping[Name, Kind], categorical: Family, declared_categories: set[Name]
+    ) -> dict[Name, _Choice]:
+        if self.source.is_documents and self.rules.text:
+            return dict.fromkeys(kinds, _Choice(self.rules.text))
+        survey = Survey(self.training, kinds)
+        empty = set() if self.numeric.joint else survey.empty_columns()
+        is_as_given = self._is_taken_as_given(kinds)
+        serials = {} if is_as_given or not self.source.named else survey.serial_numbers()
+        choices = {}
+        numeric, discrete = _Choice(self.numeric), _Choice(categorical)
+        for name, kind in kinds.items():
+            if name in empty:
+                self.left_out[name] = _EMPTY
+                self.empty_columns.append(name)
+            elif kind is Kind.OTHER:
+                self.left_out[name] = _UNUSABLE
+                warn(f"Column {name!r} is left out: {_UNUSABLE}.")
+            elif kind is Kind.STRING:
+                if family := self._family_for_strings(name, survey, categorical, name in declared_categories):
+                    choices[name] = _Choice(family)
+            elif self._is_discrete(kind) or name in declared_categories:
+                choices[name] = discrete
+            # A model of one column was asked about that column, unless its name says that it is an identifier.
+            elif name in serials and (len(self.training.features) > 1 or identifiers.is_named_like_one(name)):
+                self._leave_out_identifier(name, serials[name], self.numeric)
+            else:
+                choices[name] = numeric
+        if self.source.named and not is_as_given:
+            survey.warn_of_leaks(
+                [name for name, choice in choices.items() if choice.family is not self.rules.text]
+            )
+        return choices
+
+    def _is_taken_as_given(self, kinds: Mapping[Name, Kind]) -> bool:
+        if not self.rules.numbers_as_given or self.training.target is not None:
+            return False
+        return all(kind in (Kind.NUMBER, Kind.BOOLEAN) for kind in kinds.values())
+
+    def _family_for_strings(
+        self, name: Name, survey: Survey, categorical: Family, is_declared_categorical: bool
+    ) -> Family | None:
+        text = None if name in self.source.declared_categories else self.rules.text
+        if not is_declared_categorical and (cause := survey.near_miss(name)):
+            warn(f"Column {name!r} is read as strings, because {cause}.")
+        if text and survey.is_text(name):
+            return text
+        row_count, value_count = survey.variety(name)
+        # Indicators cannot be taken out of a covariance matrix later.
+        can_wait = (
+            self.training.more_to_come and not categorical.joint and not identifiers.is_named_like_one(name)
+        )
+        if reason := identifiers.reason_for_strings(row_count, value_count, more_to_come=can_wait):
+            self._leave_out_identifier(name, reason, categorical)
             return None
-        if sort is inference.Strings.TEXT and self.text:
-            return self.text
-        if (
-            self.text
-            and len(preview) < inference.ENOUGH_ROWS
-            and not self._is_declared_categorical(name, preview)
-        ):
+        if not self.training.more_to_come:
+            identifiers.warn_if_all_differ(name, row_count, value_count)
+        may_be_text = text and survey.is_too_short_to_tell_text and not is_declared_categorical
+        if may_be_text or identifiers.is_nearly_unique(row_count, value_count):
             self.undecided.append(name)
-        return self.categorical
+        if word := survey.word_lost_to_pandas(name):
+            self.lost_to_pandas[name] = word
+        return categorical
 
-    def _leave_out_identifier(self, name: Name) -> None:
-        self.left_out[name] = IDENTIFIER
-        warn(identifier_note(name, dropped=True))
+    def _leave_out_identifier(self, name: Name, reason: str, family: Family) -> None:
+        self.left_out[name] = reason
+        identifiers.warn_of_leaving_out(name, reason, None if family.joint else family)
+
+    # From choices to blocks
+
+    def _grouped(
+        self, choices: Mapping[Name, _Choice], kinds: Mapping[Name, Kind], declared_categories: set[Name]
+    ) -> list[Block]:
+        members: dict[_Choice, list[Name]] = {}
+        for name, choice in choices.items():
+            members.setdefault(
+                _Choice(choice.family, (name,)) if choice.family.one_column else choice, []
+            ).append(name)
+        blocks = []
+        for (family, _), names in members.items():
+            discrete = set()
+            if "categories" in family.reads:
+                discrete = {
+                    name for name in names if self._is_discrete(kinds[name]) or name in declared_categories
+                }
+            read_as = {name: _read_as(kinds[name], family, name in discrete) for name in names}
+            self.kinds |= {name: kind for name, kind in read_as.items() if kind is not Kind.NUMBER}
+            # A table is read fastest when it is asked for the very names that it has.
+            columns = self.training.features if names == list(self.training.features) else tuple(names)
+            takes_both_sorts = "numbers" in family.reads
+            blocks.append(
+                Block(
+                    family, columns, tuple(filter(discrete.__contains__, names)) if takes_both_sorts else ()
+                )
+            )
+        return blocks
 
 
-def _read_as(kind: Kind, family: Family, discrete: bool) -> Kind:
-    """How a file's cells are to be read for this family."""
+def _read_as(kind: Kind, family: Family, is_discrete: bool) -> Kind:
+    """How a column's cells are to be read for this family."""
     if "text" in family.reads:
         return Kind.STRING
     if kind in (Kind.BOOLEAN, Kind.DATE, Kind.NUMBER):
         return kind
-    return Kind.STRING if discrete or "numbers" not in family.reads else Kind.NUMBER
+    return Kind.STRING if is_discrete or "numbers" not in family.reads else Kind.NUMBER

@@ -48,6 +48,7 @@ class Recipe:
 
     def begin(self, training: TrainingData, classes: Any = None) -> FittedModel:
         """The model of the first of several batches. Later ones may bring more classes."""
+        training = replace(training, more_to_come=True)
         with thread_limit(self.settings.n_jobs), training.repeatable(needed=not self.is_one_pass) as training:
             model = self._summarised(training, classes)
             model.check_priors(complete=False)

@@ -1,16 +1,17 @@
-"""The columns that a model was fitted on, and matching new data to them."""
+"""The columns that a model was fitted on, how it reads them, and matching new data to them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from posteriori.data.files import SUFFIXES
-from posteriori.data.parsing.columns import holds_integers, holds_times
-from posteriori.data.sources.frame import Frame
+from posteriori.data.parsing.conventions import NO_CONVENTIONS, Conventions
 from posteriori.data.sources.opening import open_source
-from posteriori.data.sources.source import Source
+from posteriori.data.sources.source import Request, Source
+from posteriori.data.sources.table import Table
 from posteriori.families.family import Block
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
@@ -27,74 +28,94 @@ class Schema(Record):
     weight: Name | None
     undecided: Names = ()  # strings that passed for categories in too few rows to be sure
     empty_columns: Names = ()  # left out only until an update brings a value
+    conventions: Conventions = NO_CONVENTIONS
 
-    def open(self, data: Any, used: Names, model: str) -> Source:
-        """New rows, under this schema's names."""
-        if isinstance(data, pd.Series) and self.named and set(used) <= set(data.index):
+    def open(self, data: Any, request: Request, model: str) -> Source:
+        """New rows, under this schema's names and read by its conventions."""
+        if isinstance(data, pd.Series) and self.named and set(request.columns) <= set(data.index):
             data = data.to_dict()
         elif self.documents and isinstance(data, str) and not data.lower().endswith(SUFFIXES):
             raise DataError("A string is taken for the name of a file. To give one text, put it in a list.")
-        return self.conform(open_source(data, documents=self.documents), used, model)
+        source = open_source(data, documents=self.documents, expected=self.names)
+        return self.conform(source, request, model, source.names)
 
-    def conform(self, source: Source, used: Names, model: str, offered: Names | None = None) -> Source:
-        """The source with this schema's names. Columns match by name, or by position if one side has none."""
-        source = self._matched(source, used, model, source.names if offered is None else offered)
-        if isinstance(source, Frame):
-            self._check_times(source, used)
-        return source
+    def conform(self, source: Source, request: Request, model: str, offered: Names) -> Source:
+        """As ``open``, for a source whose predictors are ``offered``."""
+        if offered != self.names:
+            source = self._matched(source, request.columns, model, offered)
+        source = source.remembering(self.conventions)
+        return source.parsed(request) if isinstance(source, Table) else source
 
     def _matched(self, source: Source, used: Names, model: str, offered: Names) -> Source:
-        if offered == self.names:
-            return source
-        if source.named and (self.named or set(self.names) <= set(offered)):
+        """Columns match by name, or by position if one side has none. As in scikit-learn, numbers are no names."""
+        has_same_width = len(offered) == len(self.names)
+        if source.named and self.named and not (has_same_width and _are_numbers(self.names)):
             return source.having(used)
-        if len(offered) != len(self.names):
+        if not has_same_width:
+            if source.named and set(self.names) <= set(offered):
+                return source
             columns = f" They are {listing(self.names)}." if self.named else ""
             raise DataError(
                 f"X has {len(offered)} features, but {model} is expecting {len(self.names)} features as input.{columns}"
             )
+        if self.documents and source.named and self.names[0] in offered:
+            return source
         if offered is source.names:
             return source.renamed(self.names)
-        own = dict(zip(offered, self.names, strict=True))
-        return source.renamed(tuple(own.get(name, name) for name in source.names))
-
-    def _check_times(self, frame: Frame, used: Names) -> None:
-        """Days, seconds and nanoseconds all pass for numbers, so dates and numbers must not be exchanged."""
-        for name in used:
-            kind, column = self.kinds.get(name, Kind.NUMBER), frame.column(name)
-            if (kind is Kind.NUMBER and holds_times(column)) or (
-                kind is Kind.DATE and holds_integers(column)
-            ):
-                given = "dates" if kind is Kind.NUMBER else "numbers"
-                raise DataError(
-                    f"Column {name!r} holds {given}, but the model was fitted on {kind}s. Convert it."
-                )
+        our_names = dict(zip(offered, self.names, strict=True))
+        return source.renamed(tuple(our_names.get(name, name) for name in source.names))
 
     def extended(self, found: "Schema", planned: Names) -> "Schema":
-        """With what has since been found out about some columns."""
-        left_out = {name: why for name, why in self.left_out.items() if name not in planned} | {
-            **found.left_out
-        }
-        kinds, undecided = {**self.kinds, **found.kinds}, (*self.undecided, *found.undecided)
-        empty = (*(name for name in self.empty_columns if name not in planned), *found.empty_columns)
-        return replace(self, kinds=kinds, left_out=left_out, undecided=undecided, empty_columns=empty)
+        """With what has since been found out about the ``planned`` columns."""
+        still_left_out = {name: reason for name, reason in self.left_out.items() if name not in planned}
+        still_empty = [name for name in self.empty_columns if name not in planned]
+        return replace(
+            self,
+            kinds={**self.kinds, **found.kinds},
+            left_out={**still_left_out, **found.left_out},
+            undecided=(*self.undecided, *found.undecided),
+            empty_columns=(*still_empty, *found.empty_columns),
+            conventions=self.conventions.extended(found.conventions),
+        )
+
+    def remembering(self, source: Source, request: Request) -> "Schema":
+        """With any marks that an update was given, and its conventions for the columns that had none."""
+        # A table was parsed when it was opened, and holds the result.
+        found = source.conventions if isinstance(source, Table) else source.conventions_for(request)
+        extended = self.conventions.extended(found)
+        return self if extended is self.conventions else replace(self, conventions=extended)
 
     def merge(self, other: "Schema") -> "Schema":
         if self.names != other.names and (unshared := set(self.names) ^ set(other.names)):
             raise DataError(f"The models cannot be merged: only one of them has column {listing(unshared)}.")
+        self._check_same_kinds(other)
+        # A column that is only empty on one side takes its values from the other.
+        empty = tuple(name for name in self.empty_columns if name in other.empty_columns)
         left_out = {
             name: reason
-            for side, opposite in ((self, other), (other, self))
+            for side in (self, other)
             for name, reason in side.left_out.items()
-            if name not in side.empty_columns or name in opposite.empty_columns
+            if name not in side.empty_columns or name in empty
         }
+        return replace(
+            self,
+            kinds={**other.kinds, **self.kinds},
+            left_out=left_out,
+            empty_columns=empty,
+            conventions=self.conventions.extended(other.conventions),
+        )
+
+    def _check_same_kinds(self, other: "Schema") -> None:
         for name in (self.kinds.keys() | other.kinds.keys()) - {*self.left_out, *other.left_out}:
-            if len(kinds := {side.kinds.get(name, Kind.NUMBER).value for side in (self, other)}) > 1:
+            kinds = {side.kinds.get(name, Kind.NUMBER).value for side in (self, other)}
+            if len(kinds) > 1:
                 raise DataError(
                     f"The models cannot be merged: column {name!r} holds {' and '.join(sorted(kinds))} values."
                 )
-        empty = tuple(name for name in self.empty_columns if name in other.empty_columns)
-        return replace(self, kinds={**other.kinds, **self.kinds}, left_out=left_out, empty_columns=empty)
+
+
+def _are_numbers(names: Names) -> bool:
+    return all(isinstance(name, Integral) for name in names)
 
 
 class Plan(NamedTuple):

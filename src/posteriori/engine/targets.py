@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from posteriori.data.label_spellings import spelling_key
 from posteriori.data.labels import continuous_target
 from posteriori.data.parsing import columns as cells
-from posteriori.encoding.aliases import TRUTHS
 from posteriori.engine.statistics import Statistics
 from posteriori.runtime.errors import DataError, ParameterError, listing, warn
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array, Name
+
+_MANY_CLASSES = 50  # up to so many, a small table may well have a row or two of each
 
 
 def check_has_rows(statistics: Statistics) -> None:
@@ -22,7 +25,7 @@ def check_has_rows(statistics: Statistics) -> None:
 def check_is_categorical(statistics: Statistics, target: Name | None) -> None:
     """A target column with nearly as many classes as rows is a measurement or an identifier."""
     classes = statistics.classes
-    if target is None or len(classes) <= max(50, statistics.rows / 2):
+    if target is None or len(classes) <= max(_MANY_CLASSES, statistics.rows / 2):
         return
     if classes.dtype.kind in "fiu":
         raise continuous_target(classes)
@@ -41,26 +44,30 @@ def with_declared_classes(
 
 
 def check_spellings(classes: Array, before: Array | None) -> None:
-    """An update that respells a class is refused. Within one table, the spellings may differ on purpose."""
+    """Look for spellings of one class that could not be matched as the labels were read.
+
+    In a first fit that is only worth a warning, since an array of labels is taken as scikit-learn takes it.
+    """
     if classes.dtype.kind not in "OU" or (before is not None and len(before) == len(classes)):
         return
     alike = defaultdict(list)
     for label in classes.tolist():
-        if isinstance(label, str) and len(word := label.strip().lower()) > 1:
-            alike[TRUTHS.get(word, word)].append(label)
+        alike[spelling_key(label, len(classes))].append(label)
     known = set() if before is None else set(before.tolist())
     for labels in alike.values():
-        if len(labels) > 1 and not known.issuperset(labels):
-            found = f"The labels {listing(labels)} look like one class."
-            if not known.isdisjoint(labels):
-                raise DataError(f"{found} Spell it as before, or list both in `classes`.")
-            warn(f"{found} They are learnt as separate ones, so if they are one, spell it one way.")
+        if len(labels) == 1 or known.issuperset(labels):
+            continue
+        found = f"The labels {listing(labels)} look like one class."
+        if known:
+            raise DataError(f"{found} Spell it one way, or list both in {mention('classes')}.")
+        warn(f"{found} They are learnt as separate ones, so if they are one, spell it one way.")
 
 
-def declared_classes(declared: Any, seen: Array, rows: int) -> Array:
+def declared_classes(declared: Any, seen: Array, row_count: int) -> Array:
     declared = np.asarray(cells.as_column(declared))
-    is_one_a_row = len(declared) == rows > 2 and declared.dtype.kind in "fiu"
-    if is_one_a_row and not set(declared.tolist()) >= set(seen.tolist()):
+    # The third argument of partial_fit is the classes, where that of fit is the weights.
+    may_be_weights = len(declared) == row_count > 2 and declared.dtype.kind in "fiu"
+    if may_be_weights and not set(declared.tolist()) >= set(seen.tolist()):
         raise ParameterError(
             "classes has a number for each row. If these are weights, pass them as sample_weight=."
         )

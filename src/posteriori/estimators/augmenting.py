@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from posteriori.data.dataset import Dataset
 from posteriori.data.sources.in_memory import arrow_table, library_of
 from posteriori.data.sources.matrix import Matrix
 from posteriori.data.sources.opening import is_dask, open_source
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.sources.table import Table
-from posteriori.data.training import Dataset
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import result_names
 from posteriori.runtime.errors import DataError, listing

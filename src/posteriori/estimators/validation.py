@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from time import perf_counter
 from typing import Any
 
-from posteriori.data.training import Dataset, TrainingData
+from posteriori.data.dataset import Dataset
+from posteriori.data.training import TrainingData
 from posteriori.engine.decisions import Costs
 from posteriori.engine.recipe import Recipe
 from posteriori.estimators.classifier import Classifier

@@ -19,8 +19,6 @@ from posteriori.summaries.centring import Number
 from posteriori.summaries.running_categories import RunningCategories
 
 _TILE_CELLS = 2**16  # which stay in the cache
-_WARN_OF_IDENTIFIER = 5  # with this many rows and no value repeated
-_DROP_IDENTIFIER = 100
 
 
 class Categorical(Family):
@@ -59,7 +57,7 @@ class Categorical(Family):
         return CellCounts.of_categories(rows, block.columns)
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
-        return _without_identifiers(smoothed_frequencies(summary, classes, self.alpha), classes)
+        return smoothed_frequencies(summary, classes, self.alpha)
 
     def running(self, summary: CellCounts) -> RunningCategories:
         return RunningCategories(summary)
@@ -70,8 +68,8 @@ class Categorical(Family):
         evidence = [0.0] * len(classes)
         for column, value in zip(running.columns, row.row_categories(running.names), strict=True):
             counts = column.counts(value)
-            if not all(column.known) or sum(column.known) == column.level_count:
-                return None  # a class has no values, or the column may be an identifier
+            if not all(column.known):
+                return None  # a class has no values
             if counts is None and (value in (inf, -inf) or column.may_be_respelt(value)):
                 return None
             if counts is not None and value is not None:
@@ -122,7 +120,7 @@ class MEstimate(Family):
         ratio = counts / counts.sum(axis=1, keepdims=True).clip(TINY) / classes.shares.clip(TINY)
         is_empty = np.repeat(classes.note_empty(known.T, summary.columns), summary.cells.widths, axis=1)
         ratio = lend_ratios(ratio.T, is_empty, classes.shares).T
-        return _without_identifiers(_lookup(summary, np.ascontiguousarray(ratio)), classes)
+        return _lookup(summary, np.ascontiguousarray(ratio))
 
     def tables(self, summary: CellCounts, classes: Classes) -> Iterator[Parameters]:
         for name, levels, ratio in probability_tables(self.estimate(summary, classes)):
@@ -173,30 +171,6 @@ def _lookup(summary: CellCounts, likelihood: Array) -> Lookup:
         likelihood[~likelihood.any(axis=1)] = 1  # a cell that no class has is as good as unseen
     with np.errstate(divide="ignore"):
         return Lookup(summary.cells, np.log(likelihood, out=likelihood), summary.counts)
-
-
-def _without_identifiers(evidence: Lookup, classes: Classes) -> Lookup:
-    cells = evidence.cells
-    for term in np.flatnonzero(cells.widths >= _WARN_OF_IDENTIFIER + FIRST).tolist():
-        if (evidence.counts[:, cells.span(term)].sum(axis=0) == 1).all():
-            if dropped := cells.widths[term] >= _DROP_IDENTIFIER + FIRST:
-                evidence.values[cells.span(term)] = 0
-                classes.left_out[cells.columns[term]] = IDENTIFIER
-            else:
-                classes.notes.append(identifier_note(cells.columns[term], dropped))
-    return evidence
-
-
-IDENTIFIER = "an identifier: it has a different value in every row"
-
-
-def identifier_note(column: Any, dropped: bool) -> str:
-    outcome = (
-        "so it is left out as an identifier"
-        if dropped
-        else "like an identifier, so it says nothing about new rows"
-    )
-    return f"Column {column!r} has a different value in every row, {outcome}."
 
 
 def level_order(level: Any) -> tuple[bool, Any]:

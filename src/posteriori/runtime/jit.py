@@ -28,6 +28,11 @@ def kernel(function: Function) -> Function:
     return _cached(function, _OPTIONS)
 
 
+def object_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, and so may call Python's C interface."""
+    return _cached(function, _OPTIONS | {"nogil": False})
+
+
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     compiled: Any = numba.njit(**options)(function)
     compiled._cache = KernelCache(cast(Any, function), options)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from posteriori.data.parsing.inference import MANY_VALUES, are_sentences
+from posteriori.data.parsing.cells import TRUTHS
+from posteriori.data.parsing.prose import MANY_VALUES, are_sentences
 from posteriori.data.sources.table import Table
-from posteriori.encoding.aliases import TRUTHS, twin_of
+from posteriori.encoding.aliases import twin_of
 from posteriori.encoding.cells import FIRST, UNSEEN, Levels
 from posteriori.runtime import limits
 from posteriori.runtime.records import Array, Name
@@ -58,6 +59,8 @@ class RunningColumn:
             return False  # it could change which codes count
         if self.level_count <= 2 * MANY_VALUES and isinstance(level, str) and are_sentences([level]):
             return False  # the column could prove to be text
+        if self.level_count.bit_count() == 1 and self.level_count > max(MANY_VALUES, sum(self.known) / 2):
+            return False  # each time that its levels double, it is judged whether it is an identifier
         has_room = 8 * self.level_count * len(self.known) < limits.SUMMARY_BYTES
         return has_room and self.level_count < limits.CATEGORIES and level not in (inf, -inf)
 

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from parsed import cells_of
 
 from posteriori.data.files import Files, ReadOptions, reader
 
@@ -17,10 +20,8 @@ def save(tmp_path_factory):
 @pytest.fixture(scope="session")
 def read():
     def read(files, kinds=None, **options):
-        files = files if isinstance(files, Files) else Files(files, ReadOptions(**options))
-        kinds = kinds or {name: kind for name, kind in files.kinds.items() if name not in files.metas}
-        tables = [chunk.table for chunk in files.chunks(kinds)]
-        return {name: [cell for table in tables for cell in table[name].to_pylist()] for name in kinds}
+        is_path = isinstance(files, str | Path)
+        return cells_of(Files(files, ReadOptions(**options)) if is_path else files, kinds)
 
     return read
 

@@ -11,9 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from parsed import kinds_of
 
 from posteriori.data.files import Files, find_column
 from posteriori.data.files.delimited import Delimited
+from posteriori.data.sources.opening import open_source
+from posteriori.data.sources.source import Request
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, DataWarning, LimitError
 from posteriori.runtime.kinds import Kind
@@ -84,9 +87,9 @@ def test_spellings(save, read, cells, values):
         ("x,y\n1,a\n\n2,b\noops,c\n", r"t.csv, line 5, column 'x': 'oops' is not a number"),
         ('x,y\n1,"a\nb"\n2\n3,c\n', "line 4 ends before column 'y'"),
         ("x,y\n1,a,b\n2,a\n3,a\n", "line 2 goes on past"),
-        ('x,y\n"1,234",a\n', "line 2, column 'x'.*--decimal"),
-        ("x;y\n1.234;a\n", "line 2, column 'x'.*--decimal"),
-        ("x,y\n01/02/2024,a\n", "line 2, column 'x'.*--day-first"),
+        ('x,y\n"1,234",a\n', "line 2, column 'x'.*ReadOptions\\(decimal"),
+        ("x;y\n1.234;a\n", "line 2, column 'x'.*ReadOptions\\(decimal"),
+        ("x,y\n01/02/2024,a\n", "line 2, column 'x'.*day_first=True"),
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3 opens a quote"),
         ('y\tx\na\t"one\nb\ttwo"\n', "line 2 opens a quote that joins 2 lines.*quotes=False"),
         ('{"x": 1}\n{"x": 2} {"x": 3}\n\n', "line 2 is not a JSON object"),
@@ -108,10 +111,11 @@ def test_options_settle_ambiguity(save, read):
     assert read(path, decimal=".", day_first=True) == {"x": [1234], "day": DAYS[1:]}
 
 
-def test_columns_are_read_as_asked_and_kept_as_written(save):
+def test_columns_are_read_as_asked_and_kept_as_written(save, read):
     files = Files(save("n,ok,x\n10,Yes, 1.50\n7,0,NA\n"))
-    (chunk,) = files.chunks({"n": Kind.STRING, "ok": Kind.BOOLEAN, "x": Kind.NUMBER}, ["x"])
-    assert chunk.table.to_pydict() == {"n": ["10", "7"], "ok": [True, False], "x": [1.5, None]}
+    kinds = {"n": Kind.STRING, "ok": Kind.BOOLEAN, "x": Kind.NUMBER}
+    (chunk,) = open_source(files).batches(Request(list(kinds), kinds, kept=["x"]))
+    assert read(files, kinds) == {"n": ["10", "7"], "ok": [True, False], "x": [1.5, None]}
     assert chunk.kept.to_pydict() == {"x": [" 1.50", "NA"]}
 
 
@@ -129,7 +133,7 @@ def test_what_first_appears_far_down(save, read):
 def test_a_code_far_below_numbers_is_named(save, read, code, row):
     header = "" if row.startswith("{{") else f"n{row[-3]}y\n"
     path = save(header + row.format(12) * 200 + row.format(code))
-    with pytest.raises(DataError, match=rf"line 20[12], column 'n': '{code}'.*--type n=string"):
+    with pytest.raises(DataError, match=rf"line 20[12], column 'n': '{code}'.*types=.*string"):
         read(path)
     assert read(path, types={"N": "string"})["n"][-2:] == ["12", code]
     assert read(path, types={"n": "number"})["n"][-1] == float(code)
@@ -142,7 +146,7 @@ def test_a_totals_row_is_not_data(save, read, rows):
     path = save("firm;x;y\n" + "a;1,5;b\n" * rows + f"Total;{1.5 * rows};\n;;\n".replace(".", ","))
     with pytest.warns(DataWarning, match=f"line {rows + 2} holds totals"):
         assert read(path)["x"] == [1.5] * rows
-    assert sum(len(read(part)["x"]) for part in Files(path).parts()) == rows
+    assert sum(len(read(part)["x"]) for part in open_source(path).parts()) == rows
 
 
 @pytest.mark.parametrize("last", ["Total,20,", "Total,70,b", "Other,70,"])
@@ -162,11 +166,6 @@ def test_quotes_in_raw_tab_separated_text_join_no_rows(save, read):
 def test_day_numbers_are_not_taken_for_dates(save, read):
     with pytest.raises(DataError, match=r"line 2.*'45493'.*day numbers"):
         read(save("day,y\n45493,a\n"), {"day": Kind.DATE})
-
-
-def test_numbers_with_a_unit_are_pointed_out(save, read):
-    with pytest.warns(DataWarning, match="'x' is read as strings.*remove 'mm'"):
-        read(save("x,y\n" + "".join(f"{n}.5 mm,a\n" for n in range(30))))
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -190,7 +189,7 @@ def test_a_late_accent_in_another_encoding_is_named(save, read):
 def test_chunks_and_parts_hold_every_row_once(save, read, cell, value):
     files = Files(save("x,y\r\n" + "".join(f"{n},{cell}\r\n" for n in range(400))))
     assert read(files) == {"x": list(range(400)), "y": [value] * 400}
-    parts = pickle.loads(pickle.dumps(files.parts()))
+    parts = pickle.loads(pickle.dumps(open_source(files).parts()))
     assert len(parts) > 2
     assert [x for part in parts for x in read(part)["x"]] == list(range(400))
 
@@ -219,7 +218,7 @@ def test_json_values_may_change_type_and_keys_may_come_late(save, read):
     usual = '{"n": 1, "ok": true, "day": "2024-01-31", "code": 10, "deep": null}\n'
     odd = '\n{"n": "2.5", "ok": "false", "code": 1.50, "late": "é", "deep": %s}\n' % ("[" * 300 + "]" * 300)
     files = Files(save(usual * 50 + odd + usual))
-    assert list(files.kinds.values()) == [
+    assert list(kinds_of(files).values()) == [
         Kind.NUMBER,
         Kind.BOOLEAN,
         Kind.DATE,
@@ -237,7 +236,7 @@ def test_parquet(tmp_path, read):
     table = pa.table({"n": [10, None], "c": pa.array(["007", "1"]).dictionary_encode(), "l": [[1], []]})
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=1)
     files = Files(tmp_path / "t.parquet")
-    assert files.kinds == {"n": Kind.NUMBER, "c": Kind.STRING, "l": Kind.OTHER}
+    assert kinds_of(files) == {"n": Kind.NUMBER, "c": Kind.STRING, "l": Kind.OTHER}
     assert files.declared_categories == ("c",)
     assert read(files, {"n": Kind.STRING, "c": Kind.NUMBER}) == {"n": ["10", None], "c": [7, 1]}
 
@@ -249,7 +248,7 @@ def test_workbook(tmp_path, read):
         for number, row in enumerate(rows, 1):
             sheet.write_row(number, 1, row)
     files = Files(tmp_path / "t.xlsx")
-    assert files.kinds == {"x": Kind.NUMBER, "code": Kind.STRING, "n": Kind.NUMBER}
+    assert kinds_of(files) == {"x": Kind.NUMBER, "code": Kind.STRING, "n": Kind.NUMBER}
     assert read(files, {"x": Kind.NUMBER}) == {"x": [1.25e-12, None, None, 2]}
     with pytest.raises(DataError, match="row 8, column 'n'"):
         read(files)

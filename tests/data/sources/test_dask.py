@@ -18,6 +18,7 @@ from sklearn import metrics, naive_bayes
 import posteriori as po
 from posteriori import cli
 from posteriori.data.files import reader
+from posteriori.data.sources.opening import open_source
 
 CUTS = [0, 0, 150, 150, 400, 450, 900, 900]  # the first, a middle and the last partition are empty
 MODELS = {
@@ -188,7 +189,7 @@ def test_the_command_line_sends_files_to_a_scheduler(client, frame, suffix, tmp_
     monkeypatch.setattr(reader, "PART_BYTES", 5000)
     frame.to_csv("t.csv", index=False)
     frame.to_parquet("t.parquet", row_group_size=100)
-    assert len(po.Files(f"t.{suffix}").parts()) > 3
+    assert len(open_source(f"t.{suffix}").parts()) > 3
     expected = po.NaiveBayes().fit(frame, "kind").predict_proba(frame)
 
     with get_task_stream(client) as stream:

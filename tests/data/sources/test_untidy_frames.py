@@ -88,7 +88,7 @@ def test_a_category_is_found_as_another_reader_spells_it(learnt, given, copies):
 def test_a_column_of_nothing_but_unseen_categories_draws_a_warning():
     model = po.NaiveBayes().fit(TABLE, "label")
     with pytest.warns(po.DataWarning, match="values of column 'colour' was seen"):
-        model.predict(TABLE.assign(colour=TABLE["colour"].str.upper()))
+        model.predict(TABLE.assign(colour=TABLE["colour"] + "ish"))
 
 
 def test_numbers_that_a_mark_for_missing_left_as_strings():
@@ -158,14 +158,6 @@ def test_slips_are_named():
         po.GaussianNB().partial_fit([[1], [2], [3]], [0, 1, 1], np.full(3, 3.0))
     with pytest.raises(po.ParameterError, match="each row's fold or group"):
         po.cross_validate(po.NaiveBayes(), TABLE, "label", GroupKFold())
-
-
-def test_an_update_that_respells_a_class_is_refused():
-    model = po.NaiveBayes().fit([[1], [2], [8], [9]], ["no", "no", "yes", "yes"])
-    for label in ("TRUE", "Yes"):
-        with pytest.raises(po.DataError, match=f"'{label}', 'yes' look like one class"):
-            model.partial_fit([[7]], [label])
-    assert len(model.partial_fit([[7]], ["Yes"], classes=["Yes", "yes"]).classes_) == 3
 
 
 @pytest.mark.parametrize("way", ["frame", "stream", "csv", "parquet"])

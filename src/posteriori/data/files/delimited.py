@@ -8,7 +8,6 @@ from itertools import islice
 import pyarrow as pa
 from pyarrow import csv
 
-from posteriori.data.files import cells, numbers
 from posteriori.data.files.headers import usual_width
 from posteriori.data.files.layout import SAMPLE_ROWS, Layout, find_layout
 from posteriori.data.files.options import ReadOptions
@@ -23,6 +22,7 @@ from posteriori.data.files.records import (
 )
 from posteriori.data.files.sieve import Sieve
 from posteriori.data.files.text import TextBlock, TextFile, TextReader, arrow_copy, line_breaks
+from posteriori.data.parsing import cells, numbers
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.mentions import mention
 from posteriori.runtime.threads import thread_count

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json as arrow_json
 
-from posteriori.data.files import numbers, reader
+from posteriori.data.files import reader
 from posteriori.data.files.reader import CellBatch, CellRequest
 from posteriori.data.files.text import TextBlock, TextFile, TextReader, arrow_copy
+from posteriori.data.parsing import numbers
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import thread_count

@@ -7,10 +7,10 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.files import cells, numbers
 from posteriori.data.files.headers import is_rule
 from posteriori.data.files.layout import Layout
 from posteriori.data.files.profiles import Likeness, Row, TableProfile, column_of, fullness, word_count
+from posteriori.data.parsing import cells, numbers
 from posteriori.runtime.errors import warn
 
 Aside = Literal["a note", "totals", "units or descriptions", "the header again"]

@@ -11,10 +11,11 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from posteriori.data.files import cells, reader
+from posteriori.data.files import reader
 from posteriori.data.files.layout import positions_by_name
 from posteriori.data.files.origin import Origin, naming_failures
 from posteriori.data.files.reader import CellBatch, CellRequest
+from posteriori.data.parsing import cells
 from posteriori.runtime.threads import thread_count
 
 _UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from enum import Enum, auto
 from functools import cached_property
 
-from posteriori.data.files.cells import MISSING_MARKS
+from posteriori.data.parsing.cells import MISSING_MARKS
 
 Row = Sequence[str]  # of trimmed cells
 

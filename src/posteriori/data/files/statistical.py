@@ -8,11 +8,11 @@ from importlib.util import find_spec
 import pandas as pd
 import pyarrow as pa
 
-from posteriori.data.files import cells
 from posteriori.data.files.layout import positions_by_name
 from posteriori.data.files.options import ReadOptions
 from posteriori.data.files.origin import Origin
 from posteriori.data.files.reader import LoadedReader
+from posteriori.data.parsing import cells
 from posteriori.runtime.errors import DataError, PosterioriError
 from posteriori.runtime.kinds import Kind
 

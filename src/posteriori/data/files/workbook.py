@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.files import cells
 from posteriori.data.files.layout import SAMPLE_ROWS, Layout, find_layout
 from posteriori.data.files.notes import FOOTER_ROWS, Aside, Asides
 from posteriori.data.files.options import ReadOptions, find_column
@@ -21,6 +20,7 @@ from posteriori.data.files.origin import Origin
 from posteriori.data.files.profiles import Row
 from posteriori.data.files.reader import LoadedReader
 from posteriori.data.files.sheets import MergedCells, SheetArchive
+from posteriori.data.parsing import cells
 from posteriori.runtime.errors import DataError, ParameterError, listing
 from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.files import cells
+from posteriori.data.parsing import cells
 from posteriori.runtime.atomic import replacing
 from posteriori.runtime.errors import DataError, LimitError, ParameterError
 from posteriori.runtime.kinds import Kind

@@ -1,37 +1,37 @@
-"""Reading one column, which is a NumPy array or an Arrow array, as numbers, categories or strings."""
+"""One column, which is a NumPy array or an Arrow array, as numbers, categories or strings."""
 
 import datetime
-import re
-from contextlib import suppress
+import unicodedata
+from collections.abc import Mapping
 from decimal import Decimal
-from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.files.cells import MISSING_MARKS
 from posteriori.data.fingerprint_table import numbered
 from posteriori.data.fingerprints import fixed_width_fingerprints, string_fingerprints
+from posteriori.data.parsing import cells, dates, numbers, objects
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array
 
-Column = Any
+Column: TypeAlias = Array | pa.Array | pa.ChunkedArray
+Category = str | int | float | bool
+
 SECONDS_A_DAY = 86_400
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_FEW = 16
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_FEW_CELLS = 16  # a loop over so few is quicker than a call to pandas
+_SMALL_CODES = 1024
+_GOLDEN_RATIO = 0.6180339887498949  # its multiples spread evenly, and in step with no pattern in the rows
 _NUMPY_TIMES = {np.datetime64, np.timedelta64}
 _ARROW_STRINGS = (pa.large_string(), pa.string(), pa.string_view())
-_DTYPE_KINDS = {"b": Kind.BOOLEAN, "M": Kind.DATE, "m": Kind.DATE, "U": Kind.STRING, "S": Kind.STRING}
-_OBJECT_KINDS = {
-    "empty": Kind.EMPTY,
-    "boolean": Kind.BOOLEAN,
-    "string": Kind.STRING,
-    **dict.fromkeys(["floating", "integer", "mixed-integer-float", "decimal", "integer-na"], Kind.NUMBER),
-    **dict.fromkeys(["date", "datetime", "datetime64", "time", "timedelta", "timedelta64"], Kind.DATE),
+_NUMPY_KINDS: Mapping[str, Kind] = {
+    **dict.fromkeys("fiu", Kind.NUMBER),
+    **dict.fromkeys("Mm", Kind.DATE),
+    **dict.fromkeys("US", Kind.STRING),
+    "b": Kind.BOOLEAN,
 }
 
 
@@ -42,28 +42,71 @@ class UnreadableCell(Exception):
         self.row, self.value = row, value
 
 
+# Taking a column in
+
+
 def as_column(values: Any) -> Column:
     """Any one-dimensional collection as a column, without a copy where it can be helped."""
     if isinstance(values, pd.Series | pd.Index):
         values = values.values if isinstance(values.dtype, np.dtype) else values.array
     if isinstance(values, np.ndarray):
-        return values.astype(object) if values.dtype.kind == "T" else np.asarray(values)
+        return _from_numpy(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return _from_pandas(values)
+    if hasattr(values, "__arrow_c_stream__"):
+        return _from_series(values)
+    return as_array(values)
+
+
+def _from_numpy(values: Array) -> Column:
+    if isinstance(values, np.ma.MaskedArray):
+        is_masked, values = np.ma.getmaskarray(values), with_native_type(values.data)
+        if not is_masked.any():
+            return values
+        if values.ndim == 1 and values.dtype.kind in "fiub":
+            return pa.array(values, mask=is_masked)
+        nothing: Any = values.dtype.type("NaT") if values.dtype.kind in "Mm" else None
+        return np.where(is_masked, nothing, values)
+    return with_native_type(np.asarray(values))
+
+
+def with_native_type(values: Array) -> Array:
+    """The array in a type that kernels and Arrow take."""
+    dtype = values.dtype
+    if dtype.char in "egT":  # half floats, long doubles and strings of any length
+        return values.astype(object if dtype.char == "T" else np.float64)
+    return values if dtype.isnative else values.astype(dtype.newbyteorder())
+
+
+def _from_pandas(values: Any) -> Column:
     if isinstance(values, pd.Categorical) and isinstance(
         values.categories, pd.IntervalIndex | pd.PeriodIndex
     ):
         return pa.array(values.rename_categories(str))
-    if isinstance(values, pd.arrays.IntervalArray | pd.arrays.PeriodArray):
+    if isinstance(values, pd.arrays.PeriodArray):
+        return np.asarray(values.to_timestamp())
+    if isinstance(values, pd.arrays.IntervalArray):
         return np.asarray(values)
-    if isinstance(values, pd.api.extensions.ExtensionArray):
-        try:
-            return pa.array(values)
-        except (pa.ArrowException, TypeError):  # sparse, or categories of mixed types
-            return np.asarray(values)
-    if hasattr(values, "__arrow_c_stream__"):
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, TypeError, UnicodeError):  # sparse, or categories of mixed types
+        return np.asarray(values)
+
+
+def _from_series(values: Any) -> Column:
+    """A column of polars, or of any other library that speaks Arrow."""
+    try:
         return pa.chunked_array(values)
-    return as_array(values)
+    except pa.ArrowInvalid:  # a type that Arrow lacks
+        import narwhals as nw
+
+        series = nw.from_native(values, series_only=True)
+        if not series.dtype.is_integer():
+            return np.fromiter(series.to_list(), object, len(series))
+        fits = series.null_count() == len(series) or -(2**63) <= series.min() <= series.max() < 2**63
+        return pa.chunked_array(series.cast(nw.Int64 if fits else nw.Float64).to_native())
 
 
 def as_array(values: Any) -> Array:
@@ -77,70 +120,95 @@ def as_array(values: Any) -> Array:
     return np.array(values, object) if array.dtype.kind in "US" and first is not values else array
 
 
+def as_arrow(column: Column) -> cells.ArrowColumn:
+    if not isinstance(column, np.ndarray):
+        return column
+    if column.dtype == object:
+        return objects.as_arrow(column)
+    if column.dtype.kind in "Mm":
+        return pa.array(column.astype(f"{column.dtype.kind}8[us]"))
+    if column.dtype.kind not in _NUMPY_KINDS:
+        return pa.array([{}] * len(column))  # of no kind that a family takes
+    return pa.array(column.astype(str) if column.dtype.kind == "S" else column, from_pandas=True)
+
+
+# What a column holds
+
+
+def kind_of(column: Column) -> Kind:
+    """The kind that the cells are stored as. Strings may yet spell another."""
+    if isinstance(column, np.ndarray) and column.dtype != object:
+        return _NUMPY_KINDS.get(column.dtype.kind, Kind.OTHER)
+    return cells.kind_of(as_arrow(column).type)
+
+
 def is_declared_categorical(column: Column) -> bool:
     return not isinstance(column, np.ndarray) and pa.types.is_dictionary(column.type)
 
 
-def kind_of(column: Column) -> Kind:
-    if not isinstance(column, np.ndarray):
-        return _arrow_kind(column.type)
-    if column.dtype.kind in "fiu":
-        return Kind.NUMBER
-    if column.dtype != object:
-        return _DTYPE_KINDS.get(column.dtype.kind, Kind.OTHER)
-    if kind := _OBJECT_KINDS.get(pd.api.types.infer_dtype(column)):
-        return kind
-    # A mixture goes with its majority, so that a stray word among numbers is reported, not learnt.
-    known = column[~pd.isna(column)][:1000]
-    numbers = sum(isinstance(value, Real) for value in known)
-    strings = sum(isinstance(value, str) for value in known)
-    return Kind.NUMBER if numbers > strings else Kind.STRING if strings else Kind.OTHER
+def holds_objects(column: Column) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype == object
 
 
-def _arrow_kind(arrow: pa.DataType) -> Kind:
-    types = pa.types
-    if types.is_dictionary(arrow):
-        return _arrow_kind(arrow.value_type)
-    if types.is_floating(arrow) or types.is_integer(arrow) or types.is_decimal(arrow):
-        return Kind.NUMBER
-    if arrow in _ARROW_STRINGS:
-        return Kind.STRING
-    if types.is_boolean(arrow):
-        return Kind.BOOLEAN
-    if types.is_temporal(arrow) and not types.is_interval(arrow):
-        return Kind.DATE
-    return Kind.EMPTY if types.is_null(arrow) else Kind.OTHER
+def holds_plain_numbers(column: Column) -> bool:
+    """Whether it is an array of numbers that kernels can read as they are."""
+    return isinstance(column, np.ndarray) and column.dtype.char in "fdbhilqBHILQ" and column.dtype.isnative
 
 
-def holds_times(column: Column) -> bool:
-    """Whether its type says so, without a look at the cells."""
-    return (
-        column.dtype.kind in "Mm" if isinstance(column, np.ndarray) else _arrow_kind(column.type) is Kind.DATE
-    )
-
-
-def holds_integers(column: Column) -> bool:
-    return column.dtype.kind in "iu" if isinstance(column, np.ndarray) else pa.types.is_integer(column.type)
+def holds_arrow_strings(column: Column) -> TypeGuard[cells.ArrowColumn]:
+    return not isinstance(column, np.ndarray) and column.type in _ARROW_STRINGS
 
 
 def is_empty(column: Column) -> bool:
     """Whether the column has no value at all."""
     if not isinstance(column, np.ndarray):
-        return bool(column.null_count == len(column))
-    return column.dtype.kind in "fO" and bool(pd.isna(column[0]) is True and pd.isna(column).all())
+        if column.null_count == len(column) or not pa.types.is_floating(column.type):
+            return bool(column.null_count == len(column))
+        column = column.to_numpy(zero_copy_only=False)
+    return column.dtype.kind in "fOMm" and bool(pd.isna(column[:1]).all() and pd.isna(column).all())
+
+
+# Choosing rows
+
+
+def take(column: Column, rows: Array) -> Column:
+    if isinstance(column, np.ndarray):
+        return column[rows]
+    if pa.types.is_dictionary(column.type):
+        return cells.coded(column).take(rows)
+    if isinstance(column, pa.ChunkedArray) and pa.types.is_string_view(column.type):
+        column = cells.whole(column)
+    return cells.plain(column).take(rows)
+
+
+def spread_rows(row_count: int, wanted: int) -> Array:
+    """Up to ``wanted`` rows from all over a table, whose top may be empty or sorted."""
+    if row_count <= wanted:
+        return np.arange(row_count)
+    # One row from each of as many equal stretches.
+    stretches = np.arange(wanted + 1) * row_count // wanted
+    within = np.arange(wanted) * _GOLDEN_RATIO % 1
+    return stretches[:-1] + (within * np.diff(stretches)).astype(np.intp)
+
+
+def spread(column: Column, wanted: int) -> Column:
+    """The cells of ``spread_rows``."""
+    return column if len(column) <= wanted else take(column, spread_rows(len(column), wanted))
+
+
+# As numbers
 
 
 def numbers_of(column: Column) -> Array:
-    """The cells as numbers, with NaN for blanks. Dates become days since 1970, and durations days."""
+    """The cells as numbers, with NaN for missing values. Dates become days since 1970, and durations days."""
     if not isinstance(column, np.ndarray):
         return _arrow_numbers(column)
     if column.dtype.kind in "fiub":
         return column
     if column.dtype.kind in "Mm":
         return _days(column)
-    if (numbers := plain_floats(column)) is not None:
-        return numbers
-    return np.array([_cell_number(row, value) for row, value in enumerate(column.tolist())], np.float64)
+    floats = plain_floats(column)
+    return _arrow_numbers(as_arrow(column)) if floats is None else floats
 
 
 def plain_floats(values: Array) -> Array | None:
@@ -155,174 +223,148 @@ def plain_floats(values: Array) -> Array | None:
 
 
 def _days(times: Array) -> Array:
-    # Months have no fixed length, and a day in the finest units overflows.
-    unit, kind = np.datetime_data(times.dtype)[0], times.dtype.kind
-    unit = "s" if unit in ("Y", "M", "generic") else "ns" if unit in ("ps", "fs", "as") else unit
-    return times.astype(f"{kind}8[{unit}]", copy=False).view(f"m8[{unit}]") / np.timedelta64(1, "D")
+    unit, _ = np.datetime_data(times.dtype)
+    if unit in ("Y", "M", "generic"):  # these have no fixed length
+        unit = "s"
+    elif unit in ("ps", "fs", "as"):  # a day overflows in these
+        unit = "ns"
+    since_1970 = times.astype(f"{times.dtype.kind}8[{unit}]", copy=False).view(f"m8[{unit}]")
+    return since_1970 / np.timedelta64(1, "D")
 
 
-def _arrow_numbers(column: Column) -> Array:
-    arrow = column.type
-    if pa.types.is_floating(arrow) or pa.types.is_integer(arrow):
+def _arrow_numbers(column: cells.ArrowColumn) -> Array:
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return column.to_numpy(zero_copy_only=False)
-    if pa.types.is_dictionary(arrow):
-        codes, values = _dictionary(column)
-        return _arrow_numbers(values.take(pa.array(codes, mask=codes < 0)))
-    kind = _arrow_kind(arrow)
+    column = cells.plain(column)
+    kind = cells.kind_of(column.type)
     if kind is Kind.DATE:
-        column = column.cast(pa.timestamp("ms")) if pa.types.is_date(arrow) else column
+        column = column.cast(pa.timestamp("ms")) if pa.types.is_date(column.type) else column
         ticks = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
         return _arrow_numbers(ticks) / _TICKS_A_SECOND[column.type.unit] / SECONDS_A_DAY
-    if kind is Kind.STRING and (dates := _parsed_dates(column)) is not None:
-        return _arrow_numbers(dates)
-    if kind in (Kind.STRING, Kind.OTHER):
-        return numbers_of(column.to_numpy(zero_copy_only=False))
-    return _arrow_numbers(column.cast(pa.float64()))
+    if kind is Kind.STRING:
+        return _arrow_numbers(_unparsed_strings(column))
+    if kind is Kind.OTHER:
+        raise UnreadableCell(pc.index(column.is_valid(), True).as_py(), "something else")
+    return _arrow_numbers(column.cast(pa.float64(), safe=False))
 
 
-def _parsed_dates(strings: Column) -> Column | None:
-    """The strings as times, if all are ISO dates."""
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):
-            return _takeable(strings).cast(pa.timestamp("us", zone))
-    return None
+def _unparsed_strings(column: cells.ArrowColumn) -> pa.Array:
+    """Strings that came apart from any table, such as weights, have no conventions but the usual ones."""
+    text = cells.trimmed(column, ("", *cells.MISSING_MARKS))
+    values = numbers.read(text, ".")
+    if not cells.count(values):
+        values = dates.read(text, day_first=True)
+    if values.null_count > text.null_count:
+        row = pc.index(pc.and_(text.is_valid(), values.is_null()), True).as_py()
+        raise UnreadableCell(row, text[row].as_py())
+    return values
 
 
-def _cell_number(row: int, value: Any) -> float:
-    if _is_missing(value) or (isinstance(value, str) and value.strip() in MISSING_MARKS):
-        return np.nan
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds() / SECONDS_A_DAY
-    if isinstance(value, datetime.date | datetime.time):
-        return float(_arrow_numbers(pa.array([value]))[0])
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return float(numbers_of(np.array([value]))[0])
-    try:
-        if isinstance(value, str) and _ISO_DATE.match(value):
-            return _cell_number(row, datetime.datetime.fromisoformat(value))
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        raise UnreadableCell(row, value) from None
-
-
-def _is_missing(value: Any) -> bool:
-    return not value.strip() if isinstance(value, str) else pd.isna(value) is True
+# As strings
 
 
 def strings_of(column: Column) -> pa.Array:
     """The cells as one Arrow array of ``large_string``."""
     if isinstance(column, np.ndarray):
-        try:
-            return pa.array(column.astype(object, copy=False), pa.large_string(), from_pandas=True)
-        except (pa.ArrowException, UnicodeError):
-            cells = [None if _is_missing(cell) else str(cell).encode(errors="replace") for cell in column]
-            return pa.array(cells, pa.large_string())
-    if pa.types.is_dictionary(column.type):
-        codes, values = _dictionary(column)
-        return strings_of(values).take(pa.array(codes, mask=codes < 0))
-    return _one_chunk(column.cast(pa.large_string()))
+        return objects.as_strings(column.astype(object, copy=False))
+    return cells.whole(cells.plain(column).cast(pa.large_string()))
 
 
-def take(column: Column, rows: Array) -> Column:
-    if isinstance(column, np.ndarray):
-        return column[rows]
-    return _takeable(column).take(rows)
-
-
-def _takeable(column: Column) -> Column:
-    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
-
-
-def _one_chunk(column: Column) -> pa.Array:
-    if isinstance(column, pa.Array):
-        return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def holds_plain_numbers(column: Column) -> bool:
-    """Whether it is an array of numbers that kernels can read as they are."""
-    return isinstance(column, np.ndarray) and column.dtype.char in "fdbhilqBHILQ" and column.dtype.isnative
-
-
-def holds_arrow_strings(column: Column) -> bool:
-    return not isinstance(column, np.ndarray) and column.type in _ARROW_STRINGS
-
-
-def flat_strings(column: Column) -> pa.Array:
-    """Arrow strings as one array whose text lies end to end."""
-    return _one_chunk(_takeable(column))
+# As categories
 
 
 def factorize(column: Column) -> tuple[Array, Array]:
-    """Codes into an array of values, with -1 for blanks. Some of the values may not occur."""
+    """Codes into an array of values, with -1 for missing ones. Some of the values may not occur."""
     if holds_arrow_strings(column):
-        strings = flat_strings(column)
+        strings = cells.whole(cells.plain(column))
         codes, first_rows = numbered(string_fingerprints(strings))
         return codes, strings.take(first_rows).to_numpy(zero_copy_only=False)
     if not isinstance(column, np.ndarray):
-        codes, dictionary = _dictionary(column)
-        values = dictionary.to_numpy(zero_copy_only=False)
-    elif (
-        column.dtype.kind in "iu"
-        and len(column)
-        and (bits := int(np.bitwise_or.reduce(column))) in range(1024)
-    ):
-        return column, np.arange(bits + 1, dtype=column.dtype)
+        coded = cells.coded(column)
+        indices = coded.indices.cast(pa.int32())
+        codes = (indices.fill_null(-1) if indices.null_count else indices).to_numpy()
+        values = coded.dictionary.to_numpy(zero_copy_only=False)
+    elif (bound := _bound_of_small_codes(column)) is not None:
+        return column, np.arange(bound + 1, dtype=column.dtype)
     elif column.dtype.kind == "U":
         codes, first_rows = numbered(fixed_width_fingerprints(column))
         return codes, column[first_rows]
     else:
-        codes, values = _factorize_with_pandas(column)
-    if values.dtype.kind in "Of" and (blank := pd.isna(values) | (values == "")).any():
-        return np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1)[codes], values[~blank]
+        codes, values = objects.factorize(column) if column.dtype == object else pd.factorize(column)
+    if values.dtype.kind in "Of":
+        is_missing = pd.isna(values) | (values == "")
+        if is_missing.any():
+            new_codes = np.where(is_missing, -1, np.cumsum(~is_missing) - 1)
+            return recoded(codes, new_codes), values[~is_missing]
     return codes, values
 
 
-def _factorize_with_pandas(column: Array) -> tuple[Array, Array]:
-    try:
-        return pd.factorize(column)
-    except TypeError:  # a cell holds a list or the like
-        return pd.factorize(np.array([None if _is_missing(cell) else str(cell) for cell in column], object))
+def _bound_of_small_codes(column: Array) -> int | None:
+    """Small whole numbers from 0 are their own codes. The union of their bits is at least the largest."""
+    if column.dtype.kind not in "iu" or not len(column):
+        return None
+    bound = int(np.bitwise_or.reduce(column))
+    return bound if 0 <= bound < _SMALL_CODES else None
 
 
-def _dictionary(column: Column) -> tuple[Array, pa.Array]:
-    encoded = column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column)
-    encoded = _one_chunk(encoded)
-    codes = encoded.indices.cast(pa.int32())
-    return (codes.fill_null(-1) if codes.null_count else codes).to_numpy(), _takeable(encoded.dictionary)
+def recoded(codes: Array, new_codes: Array | list[int]) -> Array:
+    """Each code replaced by its new one. -1 stays -1."""
+    return np.append(new_codes, -1).astype(np.int32).take(codes)
 
 
-def categories_of(column: Column) -> tuple[Array, list[Any]]:
+def categories_as_written(column: Column) -> tuple[Array, list[Any]]:
     """As ``factorize``, with the values as Python strings, numbers and booleans."""
-    if len(column) <= _FEW and isinstance(column, np.ndarray) and column.dtype == object:
-        seen: dict[Any, int] = {}
-        few = [-1 if cell is None else seen.setdefault(cell, len(seen)) for cell in map(plain, column)]
-        return np.array(few, np.int32), list(seen)
+    if len(column) <= _FEW_CELLS and holds_objects(column):
+        return _numbered([cell or None if type(cell) is str else plain(cell) for cell in column])
     codes, values = factorize(column)
     if values.dtype.kind in "Mm":
         return codes, numbers_of(values).tolist()
     if values.dtype.kind in "OS" and pd.api.types.infer_dtype(values) != "string":
-        return codes, [plain(value) for value in values]
+        new_codes, categories = _numbered(list(map(plain, values)))
+        return recoded(codes, new_codes), categories
     return codes, values.tolist()
 
 
+def categories_of(column: Column) -> tuple[Array, list[Any]]:
+    """As ``categories_as_written``, but strings that differ only in outer spaces or Unicode form are one."""
+    codes, categories = categories_as_written(column)
+    if _are_tidy(categories):
+        return codes, categories
+    new_codes, categories = _numbered(list(map(plain, categories)))
+    return recoded(codes, new_codes), categories
+
+
+def _are_tidy(categories: list[Any]) -> bool:
+    try:
+        are_trimmed = list(map(str.strip, categories)) == categories
+    except TypeError:
+        return str not in set(map(type, categories))
+    return are_trimmed and unicodedata.is_normalized("NFC", "".join(categories))
+
+
+def _numbered(categories: list[Any]) -> tuple[Array, list[Any]]:
+    code_of: dict[Category, int] = {}
+    codes = [
+        -1 if category is None else code_of.setdefault(category, len(code_of)) for category in categories
+    ]
+    return np.array(codes, np.int32), list(code_of)
+
+
 def holds_infinity(categories: list[Any]) -> bool:
-    return (
-        bool(categories)
-        and not isinstance(categories[0], str)
-        and (np.inf in categories or -np.inf in categories)
-    )
+    if not categories or isinstance(categories[0], str):
+        return False
+    return np.inf in categories or -np.inf in categories
 
 
-def plain(value: Any) -> Any:
-    """A category as a value that JSON can hold, or None for a blank."""
+def plain(value: Any) -> Category | None:
+    """A category as a value that JSON can hold, or None if it is missing."""
     if type(value) is str:
-        return value or None
+        return (value.strip() if value.isascii() else cells.tidy(value)) or None
     if type(value) in (int, float, bool):
         return value if value == value else None
     if pd.isna(value) is True:
         return None
     if isinstance(value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | Decimal):
-        return _cell_number(0, value)
+        return float(numbers_of(np.array([value], object))[0])
     value = value.item() if isinstance(value, np.generic) else value
-    return value if type(value) in (bool, int, float) else str(value) or None
+    return value if type(value) in (bool, int, float) else plain(str(value))

@@ -1,119 +1,105 @@
-"""Telling free text, dates and identifiers from categories, by a look at some rows."""
+"""Telling what a column of strings holds, from a sample of its cells."""
 
 import re
 from collections.abc import Sequence
-from enum import Enum, auto
+from typing import NamedTuple
 
-import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from posteriori.data.files.cells import MISSING_MARKS
-from posteriori.data.parsing import columns as cells
-from posteriori.data.scripts import UNSPACED_RANGES
-from posteriori.runtime.records import Name
+from posteriori.data.parsing import cells, dates, durations, numbers
+from posteriori.runtime.errors import listing
+from posteriori.runtime.kinds import Kind
 
-ENOUGH_ROWS = 200  # to settle that a column is not text
-MANY_VALUES = 50
-_SENTENCE = 4  # words
-_GLANCE = 1000
-_GOLDEN = 0.6180339887498949  # its multiples spread evenly, and in step with no pattern in the rows
-_SCRUTINY = 2**19
-_SURELY_IDENTIFIER = 10_000  # fewer rows than this cannot fill memory, and are judged on all the data later
-# A word of a script without spaces has about two characters.
-_WORD = re.compile(rf"[{UNSPACED_RANGES}]{{1,2}}|[^\s{UNSPACED_RANGES}]+")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?")
-_PLAIN_NUMBER = re.compile(r"-?(?!0\d)\d{0,15}\.?\d+([eE][-+]?\d+)?")
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|no|nr|number|key|row|serial|idx|index)\.?|id[\W_].*|row_?names?|unnamed: 0)"
-    r"|.*[a-z](I[dD]|No|Number|Key)"
-)
+SAMPLE_ROWS = 10_000
+_PROBE = 24  # cells that Python looks at first, since each of Arrow's patterns takes as long to compile
+_LONGEST_VALUE = 64  # characters; no number or date has more
+_MANY_VALUES = 20
+_MANY_CODES = 50
+_NUMBER_WITH_UNIT = r"[-+]?\d[\d.,]* ?(?P<unit>[^\W\d_][^\W\d_]{0,3}(?:/[^\W\d_]{1,3})?[²³]?|°[CF]?)"
 
 
-class Strings(Enum):
-    CATEGORIES = auto()
-    TEXT = auto()
-    DATES = auto()
-    NUMBERS = auto()
-    IDENTIFIERS = auto()
+class Guess(NamedTuple):
+    """What a column seems to hold."""
+
+    kind: Kind
+    has_strays: bool = False  # whether a few cells are not of that kind
+    may_be_codes: bool = False  # whole numbers, among which a later 007 would be out of place
 
 
-def judge_strings(column: cells.Column) -> Strings:
-    rows, values = _known(_glance(column), _GLANCE)
-    if rows < _GLANCE // 10 and len(column) > _GLANCE:
-        rows, values = _known(column, _SCRUTINY)  # nearly blank
-    if len(values) > 20 and all(_ISO_DATE.fullmatch(str(value)) for value in values):
-        return Strings.DATES
-    if len(values) > 20 and _are_numbers(values):
-        return Strings.NUMBERS
-    if _is_text(rows, values):
-        return Strings.TEXT
-    if len(values) >= 0.99 * rows and _all_differ(column, _SURELY_IDENTIFIER):
-        return Strings.IDENTIFIERS
-    return Strings.CATEGORIES
-
-
-def _glance(column: cells.Column) -> cells.Column:
-    """Rows from all over the column, since its top may be blank or sorted."""
-    if len(column) <= _GLANCE:
-        return column
-    return cells.take(
-        column, (np.sort(np.arange(_GLANCE) * _GOLDEN % 1) * min(len(column), _SCRUTINY)).astype(int)
+def guess(values: pa.Array) -> Guess:
+    """What these trimmed strings spell. None of them is null or a mark for missing."""
+    probe = probe_of(values)
+    if all(cell.lower() in ("true", "false") for cell in probe):
+        are_truths = pc.is_in(pc.ascii_lower(values), pa.array(["true", "false"], values.type))
+        return Guess(Kind.STRING if are_truths.false_count else Kind.BOOLEAN)
+    probe = [cell for cell in probe if len(cell) <= _LONGEST_VALUE and re.search(r"\d", cell)]
+    if not probe:
+        return Guess(Kind.STRING)
+    coded = values.dictionary_encode()
+    distinct = coded.dictionary
+    if any(map(numbers.may_be_one, probe)):
+        understood = numbers.read_either_way(distinct)
+        if _is_mostly(understood, coded):
+            if numbers.are_codes(distinct, len(values)):
+                return Guess(Kind.STRING)
+            may_be_codes = numbers.are_whole(distinct) and not numbers.padded(distinct).true_count
+            return Guess(Kind.NUMBER, understood.null_count > 0, may_be_codes)
+    if any(map(durations.may_be_one, probe)):
+        understood = durations.read(distinct)
+    elif any(dates.may_be_one(cell) for cell in probe):
+        understood, _ = dates.read_either_way(distinct)
+    else:
+        return Guess(Kind.STRING)
+    return (
+        Guess(Kind.DATE, understood.null_count > 0) if _is_mostly(understood, coded) else Guess(Kind.STRING)
     )
 
 
-def _are_numbers(values: list[object]) -> bool:
-    """Whether a mark for missing, such as "?", is all that kept a reader from taking them for numbers."""
-    spelt = [text for value in values if (text := str(value).strip()) not in MISSING_MARKS]
-    return len(spelt) < len(values) and all(map(_PLAIN_NUMBER.fullmatch, spelt))
+def probe_of(values: pa.Array) -> list[str]:
+    """A few of the cells, from all over."""
+    if len(values) > _PROBE:
+        values = values.take([index * len(values) // _PROBE for index in range(_PROBE)])
+    return list(dict.fromkeys(values.drop_null().to_pylist()))
 
 
-def _word_count(values: Sequence[object]) -> float:
-    first = [_WORD.findall(str(value)[:200]) for value in values[:100]]
-    return sum(map(len, first)) / max(1, len(first))
+def _is_mostly(understood: pa.Array, coded: pa.DictionaryArray) -> bool:
+    """Whether the distinct cells that were not understood look like slips, and not like categories."""
+    values, words = cells.count(understood), understood.null_count
+    if values > 30 * words:
+        return True  # however often the odd word comes
+    fitting_cells = cells.count(understood.take(coded.indices))
+    stray_cells = len(coded) - fitting_cells
+    are_rare = stray_cells <= max(1, len(coded) // 100)
+    return fitting_cells > stray_cells and (are_rare or values > 10 * words)
 
 
-def are_sentences(values: Sequence[object]) -> bool:
-    return _word_count(values) >= _SENTENCE
-
-
-def _is_text(rows: int, values: list[object]) -> bool:
-    """Whether these distinct values of so many rows say more as words than as wholes."""
-    if (length := _word_count(values)) >= _SENTENCE:
-        return len(values) > MANY_VALUES or 2 * len(values) > rows
-    # Short phrases are text if they seldom repeat while their words often do.
-    if length < 1.5 or len(values) < (0.8 if len(values) <= MANY_VALUES else 0.4) * rows:
-        return False
-    words = _WORD.findall(" ".join(str(value)[:200] for value in values))
-    return len(set(words)) <= 0.8 * len(words)
-
-
-def is_named_like_identifier(name: Name) -> bool:
-    return isinstance(name, str) and _IDENTIFIER_NAME.fullmatch(name) is not None
-
-
-def holds_serial_numbers(column: cells.Column) -> bool:
-    numbers = cells.numbers_of(column[:_GLANCE])
-    return bool((numbers == np.round(numbers)).all()) and never_repeats(column)
-
-
-def never_repeats(column: cells.Column) -> bool:
-    return _all_differ(column, 100)
-
-
-def _known(column: cells.Column, count: int) -> tuple[int, list[object]]:
-    """How many of the first cells are not blank, and their distinct values."""
-    codes, values = cells.factorize(column[:count])
-    codes = codes[codes >= 0]
-    return len(codes), values[np.flatnonzero(np.bincount(codes.astype(np.intp)))].tolist()
-
-
-def _all_differ(column: cells.Column, fewest: int) -> bool:
-    if len(column) < fewest:
-        return False
-    allowed = 0.001 * min(len(column), _SCRUTINY)
-    for count in (2 * _SURELY_IDENTIFIER, _SCRUTINY):  # a short look rules out most columns
-        rows, values = _known(column, count)
-        if rows - len(values) > allowed:
-            return False
-        if len(column) <= count:
-            break
-    return rows >= fewest and len(values) >= 0.999 * rows
+def near_miss(distinct: Sequence[str]) -> str | None:
+    """Why these distinct strings, most of which look like numbers or dates, are not read as such."""
+    if len(distinct) <= _MANY_VALUES:
+        return None
+    # Most columns of categories are ruled out by this one test.
+    candidates = [
+        cell for cell in distinct[: 2 * _PROBE] if len(cell) <= _LONGEST_VALUE and re.search(r"\d", cell)
+    ]
+    if not any(
+        numbers.may_be_one(cell) or dates.may_be_one(cell) or cell[0] in "-+0123456789" for cell in candidates
+    ):
+        return None
+    units = [re.fullmatch(_NUMBER_WITH_UNIT, cell) for cell in distinct]
+    if all(units) and len(names := {unit["unit"] for unit in units if unit}) <= 2:
+        return f"its numbers have a unit. To have them read as numbers, remove {listing(sorted(names))} from its cells"
+    text = pa.array(distinct, pa.string())
+    amounts = numbers.read_either_way(text)
+    if not amounts.null_count:
+        padded = text.filter(numbers.padded(text))
+        if len(padded) and len(distinct) > _MANY_CODES:
+            return f"cells such as {padded[0].as_py()!r} have leading zeros, as codes do"
+        return None
+    for noun, understood in (("numbers", amounts), ("dates", dates.read_either_way(text)[0])):
+        if cells.count(understood) > max(_MANY_VALUES, understood.null_count) and understood.null_count:
+            strays = text.filter(understood.is_null())
+            return (
+                f"among its {noun} are cells such as {listing(strays[:3].to_pylist())}. Correct or empty them"
+            )
+    return None

@@ -21,9 +21,9 @@ from posteriori.data.sources.dask_pairing import (
     reordering_steps,
 )
 from posteriori.data.sources.dask_tasks import Misaligned, Pass, map_reduce, open_partition
+from posteriori.data.sources.files import FileSource
 from posteriori.data.sources.in_memory import as_table
 from posteriori.data.sources.source import Request, Result, Source, progress_listener
-from posteriori.data.sources.streams import FileSource
 from posteriori.data.sources.table import Table
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
@@ -107,7 +107,7 @@ class Partitions(Source):
         start = 0
         for number, partition in enumerate(partitions_of(self.collection)):
             table = open_partition(partition.compute(), number, self.names)
-            table.start = start
+            table.start, table.conventions = start, self.conventions
             start += len(table)
             yield from table.batches(request)
 
@@ -118,7 +118,13 @@ class Partitions(Source):
         request: Request,
     ) -> Result | None:
         collection, names = self._with_columns(request.columns)
-        work = Pass(summarise, request, names, sorts_rows=self._is_read_again and self._is_shuffled)
+        work = Pass(
+            summarise,
+            request,
+            names,
+            self.conventions_for(request),
+            sorts_rows=self._is_read_again and self._is_shuffled,
+        )
         if partitions := paired_by_partition(collection, request.side_arrays):
             with suppress(Misaligned):
                 return map_reduce(work, merge, partitions)
@@ -127,7 +133,7 @@ class Partitions(Source):
     def collect(self, compute: Callable[[Table], Array], request: Request, empty: Array) -> Any:
         """A lazy result. Only a Series or DataFrame is sure to stay in step with a frame that it is assigned to."""
         collection, names = self._with_columns(request.columns)
-        work = Pass(compute, request, names)
+        work = Pass(compute, request, names, self.conventions)
         if not self.is_array and (empty.ndim == 1 or self._is_shuffled):
             outline = _like_frame(empty, _stand_in_for(collection).index)
             return collection.map_partitions(
@@ -148,12 +154,6 @@ class FilePartitions(FileSource):
     def __init__(self, files: Files, client: Any) -> None:
         super().__init__(files)
         self.client = client
-        self._parts = [FileSource(part) for part in files.parts()]
-
-    def _respelt(self, names: Names) -> Self:
-        twin = super()._respelt(names)
-        twin._parts = [part._respelt(names) for part in self._parts]
-        return twin
 
     def map_reduce_or_none(
         self,
@@ -164,22 +164,23 @@ class FilePartitions(FileSource):
         if request.side_arrays:
             raise DataError("On a cluster, the labels and weights of files must be columns of those files.")
         return map_reduce(
-            Pass(summarise, request, self.names),
+            Pass(summarise, request, self.names, self.conventions),
             merge,
-            [dask.delayed(pair)(part) for part in self._parts],
+            [dask.delayed(pair)(part) for part in self.parts()],
         )
 
     def map(self, compute: Callable[[Table], Result], request: Request) -> Iterator[Result]:
-        shipped = self.client.compute(dask.delayed(Pass(compute, request, self.names)))
+        shipped = self.client.compute(dask.delayed(Pass(compute, request, self.names, self.conventions)))
         # Only so many parts are in flight, or their results would fill the workers' memory.
         window = 2 * max(1, sum(self.client.nthreads().values()))
-        waiting, running = deque(self._parts), deque[Any]()
+        parts = self.parts()
+        waiting, running = deque(parts), deque[Any]()
         while waiting or running:
             while waiting and len(running) < window:
                 running.append(self.client.submit(Pass.map, shipped, waiting.popleft(), pure=False))
             yield from running.popleft().result()
             if listener := progress_listener.get():
-                listener(1 - (len(waiting) + len(running)) / len(self._parts))
+                listener(1 - (len(waiting) + len(running)) / len(parts))
 
 
 def _stand_in_for(collection: Any) -> Any:

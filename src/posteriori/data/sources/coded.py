@@ -11,30 +11,32 @@ from posteriori.runtime.records import Array
 
 _NOT_A_CODE = 2**31 - 1
 _ALWAYS_ROOM = 32  # levels that a column may have however few its rows
+_LEVELS_A_CELL = 4  # with more, clearing their counts would take longer than hashing the cells
 
 
 class Coded(NamedTuple):
-    """Neighbouring columns as codes into their ``levels``. A negative or NaN code is a blank."""
+    """Neighbouring columns as codes into their ``levels``. A negative or NaN code is a missing value."""
 
     codes: Array
     levels: Sequence[Sequence[Any]]  # of each column; some may not occur
 
 
-def own_codes(values: Array, room: int) -> Coded | None:
-    """The matrix as it is, if it holds only blanks and whole numbers from 0 that need no more than ``room`` levels."""
+def as_codes(values: Array, room: int) -> Coded | None:
+    """The matrix as it is, if it holds only NaN and whole numbers from 0 that need at most ``room`` levels."""
     if not holds_plain_numbers(values):
         return None
     bounds = np.zeros(values.shape[1], np.int64)
-    (_bound_by_rows if values.flags.c_contiguous and len(bounds) > 1 else _bound_by_columns)(values, bounds)
+    find_bounds = _bound_by_rows if values.flags.c_contiguous and len(bounds) > 1 else _bound_by_columns
+    find_bounds(values, bounds)
     widest = bounds.max() + 1
-    if widest > _ALWAYS_ROOM and bounds.sum() > min(room, 4 * values.size):
+    if widest > _ALWAYS_ROOM and bounds.sum() > min(room, _LEVELS_A_CELL * values.size):
         return None
     return Coded(values, [range(bound + 1) for bound in bounds.tolist()])
 
 
 @inlined
 def _bits(value: Any) -> Any:
-    """The code itself, 0 for a blank, and very many bits for anything else."""
+    """The code itself, 0 for a missing value, and very many bits for anything else."""
     code = np.int64(value if 0 <= value < _NOT_A_CODE else 0)
     return code if (code == value) | (value != value) else _NOT_A_CODE
 

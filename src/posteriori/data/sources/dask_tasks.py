@@ -10,6 +10,7 @@ import dask
 import numpy as np
 import pandas as pd
 
+from posteriori.data.parsing.conventions import Conventions
 from posteriori.data.sources.dask_pairing import Paired
 from posteriori.data.sources.in_memory import as_table
 from posteriori.data.sources.source import Request, Source
@@ -35,11 +36,17 @@ class Pass:
     """
 
     def __init__(
-        self, work: Callable[[Table], Any], request: Request, names: Names, sorts_rows: bool = False
+        self,
+        work: Callable[[Table], Any],
+        request: Request,
+        names: Names,
+        conventions: Conventions,
+        sorts_rows: bool = False,
     ) -> None:
         self.work = work
         self.request = replace(request, side_arrays={})
         self.names = names
+        self.conventions = conventions
         self.sorts_rows = sorts_rows
         self.speller = current_speller.get()
 
@@ -47,6 +54,9 @@ class Pass:
     def _on_worker(self) -> Iterator[None]:
         with thread_limit(1), spelled_by(self.speller):  # Dask gives each core its own task
             yield
+
+    def _open(self, rows: Any, number: int) -> Table:
+        return open_partition(rows, number, self.names).remembering(self.conventions)
 
     def summarise(self, partition: Paired, number: int, earlier_rows: int, merge: Merge) -> Any:
         def summarise_batch(batch: Table) -> Any:
@@ -58,14 +68,14 @@ class Pass:
             raise Misaligned
         rows, side_arrays = _sorted_by_content(partition) if self.sorts_rows else partition
         with self._on_worker():
-            source = rows if isinstance(rows, Source) else open_partition(rows, number, self.names)
+            source = rows if isinstance(rows, Source) else self._open(rows, number)
             return source.map_reduce_or_none(
                 summarise_batch, merge, replace(self.request, side_arrays=side_arrays)
             )
 
     def collect(self, rows: Any, number: int, empty: Array) -> Array:
         with self._on_worker():
-            return open_partition(rows, number, self.names).collect(self.work, self.request, empty)
+            return self._open(rows, number).collect(self.work, self.request, empty)
 
     def map(self, files: Any) -> list[Any]:
         with self._on_worker():

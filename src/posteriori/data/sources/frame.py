@@ -5,38 +5,55 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, Self
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from posteriori.data.parsing import columns as cells
-from posteriori.data.sources.matrix import Matrix
-from posteriori.data.sources.table import TILE_CELLS, Table
+from posteriori.data.sources.table import Table
 from posteriori.runtime.errors import DataError, listing
-from posteriori.runtime.records import Name, Names
+from posteriori.runtime.records import Array, Name, Names
+
+_DOCUMENT_CELLS = 256  # about what a text costs to score, counted in numbers
 
 
 class Frame(Table):
-    """Columns that are fetched when first needed, so that unused ones cost nothing."""
+    """Columns that are fetched by position when first needed, so that unused ones cost nothing."""
 
-    _fewest_rows = 2048
+    _fewest_batch_rows = 2048  # each batch takes a few calls for each column
 
     def __init__(self, names: Names, row_count: int, fetch: Callable[[int], cells.Column]) -> None:
         self.names = distinct(names)
         self.row_count = row_count
-        self.fetch = cache(fetch)
+        self.fetch: Callable[[int], cells.Column] = cache(fetch)
 
     def column(self, name: Name) -> cells.Column:
         return self.fetch(self.positions[name])
 
-    def _rows(self, rows: Any) -> Self:
+    def _rows(self, rows: slice | Array) -> Self:
         fetch = self.fetch
         if isinstance(rows, slice):
-            return self._like(row_count=rows.stop - rows.start, fetch=lambda at: fetch(at)[rows])
-        return self._like(row_count=len(rows), fetch=cache(lambda at: cells.take(fetch(at), rows)))
+            return self._like(row_count=rows.stop - rows.start, fetch=lambda position: fetch(position)[rows])
+        return self._like(
+            row_count=len(rows), fetch=cache(lambda position: cells.take(fetch(position), rows))
+        )
+
+    def _with_columns(self, changed: Mapping[Name, cells.Column]) -> "Frame":
+        return with_columns(self, changed)
 
     def cells_per_row(self, width: int) -> int:
-        return 256 if self.is_documents else 2 * width + 16
+        return _DOCUMENT_CELLS if self.is_documents else 2 * width + 16
+
+
+def with_columns(table: Table, changed: Mapping[Name, cells.Column]) -> Frame:
+    """A frame with the table's rows and all that is known of them, but with other cells in some columns."""
+    names, stored = table.names, table._like().column
+
+    def fetch(position: int) -> cells.Column:
+        name = names[position]
+        return _without_wrapping(changed[name]) if name in changed else stored(name)
+
+    frame = object.__new__(Frame)
+    vars(frame).update(vars(table._like()), fetch=cache(fetch))
+    return frame
 
 
 def distinct(names: Names) -> tuple[Name, ...]:
@@ -60,37 +77,25 @@ def from_documents(texts: cells.Column) -> Frame:
 
 
 def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
-    def fetch(at: int) -> cells.Column:
-        column = table.column(at)
-        if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
-            column = column.chunk(0)
-        is_plain = isinstance(column, pa.FloatingPointArray | pa.IntegerArray) and not column.null_count
-        return column.to_numpy() if is_plain else column
-
-    return Frame(table.schema.names, table.num_rows, fetch)
+    return Frame(
+        table.schema.names, table.num_rows, lambda position: _without_wrapping(table.column(position))
+    )
 
 
-def from_pandas(frame: pd.DataFrame) -> Table:
-    names = frame.columns.tolist()
-    if _is_cheap_as_matrix(frame):
-        return Matrix(frame.to_numpy(), distinct(names))
-    return Frame(names, len(frame), lambda at: cells.as_column(_stored(frame, at)))
+def from_narwhals(frame: Any) -> Frame:
+    """A polars frame, or that of any other library that narwhals knows."""
+    names = frame.columns
+
+    def fetch(position: int) -> cells.Column:
+        return _without_wrapping(cells.as_column(frame.get_column(names[position]).to_native()))
+
+    return Frame(names, len(frame), fetch)
 
 
-def _stored(frame: pd.DataFrame, at: int) -> Any:
-    """A column's own array. The public ways to it build a Series, which takes ten times as long."""
-    values = frame._get_column_array(at)
-    is_plain_time = isinstance(values.dtype, np.dtype) and values.dtype.kind in "Mm"
-    return np.asarray(values) if is_plain_time else values
-
-
-def _is_cheap_as_matrix(frame: pd.DataFrame) -> bool:
-    """Whether the frame holds numbers of one type, and is either small or already one array underneath."""
-    if not frame.size:
-        return False
-    first, last = _stored(frame, 0), _stored(frame, frame.shape[1] - 1)
-    if not all(map(cells.holds_plain_numbers, (first, last))) or len(set(frame.dtypes.tolist())) > 1:
-        return False
-    if frame.size <= TILE_CELLS:
-        return True
-    return first.base is last.base is not None and np.may_share_memory(frame.iloc[:2].to_numpy(), first)
+def _without_wrapping(column: cells.Column) -> cells.Column:
+    """An Arrow column as one array, or as NumPy's, where that takes no copy."""
+    if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1:
+        column = column.chunk(0)
+    if isinstance(column, pa.FloatingPointArray | pa.IntegerArray) and not column.null_count:
+        return column.to_numpy()
+    return column

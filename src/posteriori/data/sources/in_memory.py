@@ -1,6 +1,7 @@
 """Whatever a user holds in memory, as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -9,40 +10,51 @@ import pyarrow as pa
 from scipy import sparse
 
 from posteriori.data.parsing import columns as cells
-from posteriori.data.sources.frame import from_arrow, from_columns, from_documents, from_pandas
+from posteriori.data.sources.frame import Frame, from_arrow, from_columns, from_documents, from_narwhals
 from posteriori.data.sources.matrix import Matrix
+from posteriori.data.sources.pandas_frames import from_pandas
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.sources.table import Table
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
+from posteriori.runtime.records import Array
 
 
-def library_of(value: Any) -> str:
+def library_of(value: object) -> str:
     """The package that a value's type comes from, which is known without importing it."""
     return type(value).__module__.partition(".")[0]
 
 
 def as_table(data: Any) -> Table:
+    # The ways to give one row come first, since they are the ones for which these tests take noticeable time.
     if type(data) is dict:
         return _from_mapping(data)
     if type(data) is list and len(data) == 1 and type(data[0]) is str:
         return _from_document(data)
     if isinstance(data, np.ndarray):
-        return _from_array(_unmasked(data) if isinstance(data, np.ma.MaskedArray) else np.asarray(data))
-    if sparse.issparse(data):  # before mappings, since one sparse format is a dict
-        _refuse_complex(data.dtype)
-        return SparseMatrix(data)
-    if isinstance(data, Mapping):
-        return _from_mapping(data)
+        return _from_array(data)
     if isinstance(data, pd.DataFrame):
         return from_pandas(data)
+    if sparse.issparse(data):  # before mappings, since one sparse format is a dict
+        _refuse_complex(data.dtype)
+        return SparseMatrix(
+            data if data.dtype.char != "g" and data.dtype.isnative else data.astype(np.float64)
+        )
+    if isinstance(data, Mapping):
+        return _from_mapping(data)
     if isinstance(data, pa.Table | pa.RecordBatch):
         return from_arrow(data)
-    if library_of(data) == "polars" and hasattr(data, "columns"):
-        return from_arrow(pa.table(data))
+    if isinstance(data, Iterator):  # such as a csv.DictReader
+        return as_table(list(data))
     if isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        return from_pandas(pd.DataFrame(list(data), dtype=object))
+        return _from_records(data)
+    if hasattr(data, "columns"):
+        import narwhals as nw
+
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return from_narwhals(frame)
     try:
         values = cells.as_column(data)
     except ValueError:
@@ -52,29 +64,55 @@ def as_table(data: Any) -> Table:
 
 def joined(source: Source, request: Request) -> Table:
     """All the rows of a source in memory."""
-    return (
-        source
-        if isinstance(source, Table)
-        else from_arrow(arrow_table(source, request)).renamed(request.columns)
-    )
+    if isinstance(source, Table):
+        return source.parsed(request)
+    return from_arrow(arrow_table(source, request)).renamed(request.columns)
 
 
 def arrow_table(source: Source, request: Request) -> pa.Table:
-    names = [str(name) for name in request.columns]
-    parts = [
-        pa.table([batch.column(name) for name in request.columns], names) for batch in source.batches(request)
+    """All the rows of a source as one Arrow table."""
+    parts = [columns_as_arrow(batch, request.columns) for batch in source.batches(request)]
+    if not parts:
+        return pa.table({str(name): [] for name in request.columns})
+    return pa.concat_tables(parts, promote_options="permissive")
+
+
+def columns_as_arrow(table: Table, columns: Sequence[Any]) -> pa.Table:
+    arrays = [
+        cells.as_arrow(column) if cells.holds_objects(column) else column
+        for column in map(table.column, columns)
     ]
-    return (
-        pa.concat_tables(parts, promote_options="permissive") if parts else pa.table([[]] * len(names), names)
-    )
+    return pa.table(arrays, [str(name) for name in columns])
 
 
 def _from_mapping(data: Mapping[Any, Any]) -> Table:
     """Columns by name, or the cells of one row."""
     for values in data.values():
         if not hasattr(values, "__len__") or isinstance(values, str | bytes | Mapping):
-            return Matrix(np.fromiter(data.values(), object, len(data))[None], tuple(data))
+            return _from_row(data)
     return from_columns(data)
+
+
+def _from_row(row: Mapping[Any, Any]) -> Table:
+    return Matrix(np.fromiter(row.values(), object, len(row))[None], tuple(row))
+
+
+def _from_records(rows: Sequence[Mapping[Any, Any]]) -> Table:
+    """A mapping for each row. A key that a row lacks is a missing value."""
+    if len(rows) == 1:
+        return _from_row(rows[0])
+    try:
+        names = tuple(rows[0])
+        if not set(names).issuperset(chain.from_iterable(rows)):
+            names = tuple(dict.fromkeys(chain.from_iterable(rows)))
+        dicts: Any = rows if all(map(isinstance, rows, repeat(dict))) else list(map(dict, rows))
+    except (TypeError, ValueError):
+        raise DataError("The first row is a dict, so all the rows must be.") from None
+
+    def fetch(position: int) -> Array:
+        return np.fromiter(map(dict.get, dicts, repeat(names[position])), object, len(rows))
+
+    return Frame(names, len(rows), fetch)
 
 
 def _from_document(texts: list[str]) -> Table:
@@ -84,16 +122,16 @@ def _from_document(texts: list[str]) -> Table:
     return row
 
 
-def _unmasked(values: Any) -> Any:
-    return values.astype(np.float64 if values.dtype.kind in "fiub" else object).filled(np.nan)
-
-
-def _from_array(values: Any) -> Table:
+def _from_array(values: Array) -> Table:
     _refuse_complex(values.dtype)
-    if values.ndim == 2:
-        return Matrix(values if values.dtype.isnative else values.astype(values.dtype.newbyteorder()))
-    if values.dtype.names:
+    if values.dtype.names and values.ndim == 1:
         return from_columns({name: values[name] for name in values.dtype.names})
+    if values.ndim == 2:
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(
+                values.astype(np.float64 if values.dtype.kind in "fiub" else object), np.nan
+            )
+        return Matrix(cells.with_native_type(np.asarray(values)))
     if values.ndim == 1:
         return _from_one_column(cells.as_column(values))
     found = f"an array with {values.ndim} dimensions" if values.ndim else repr(values.item())
@@ -101,7 +139,7 @@ def _from_array(values: Any) -> Table:
 
 
 def _from_one_column(values: cells.Column) -> Table:
-    if len(values) and cells.kind_of(values) not in (Kind.STRING, Kind.EMPTY):
+    if len(values) and cells.kind_of(cells.spread(values, 100)) not in (Kind.STRING, Kind.EMPTY):
         raise DataError(
             "Expected a 2D array, got a 1D array instead. Reshape your data: use array.reshape(-1, 1) "
             "for a single column, or array.reshape(1, -1) for a single row."
@@ -109,6 +147,6 @@ def _from_one_column(values: cells.Column) -> Table:
     return from_documents(values)
 
 
-def _refuse_complex(dtype: Any) -> None:
+def _refuse_complex(dtype: np.dtype[Any]) -> None:
     if dtype.kind == "c":
         raise DataError("Complex data not supported. Give the real and imaginary parts as two columns.")

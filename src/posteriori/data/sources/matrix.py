@@ -1,18 +1,26 @@
 """A table that is one dense two-dimensional array."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from posteriori.data.parsing.columns import holds_plain_numbers, plain, plain_floats
-from posteriori.data.sources.coded import Coded, own_codes
+from posteriori.data.parsing.columns import Column, holds_plain_numbers, plain, plain_floats
+from posteriori.data.parsing.in_memory import plain_row
+from posteriori.data.sources.coded import Coded, as_codes
+from posteriori.data.sources.frame import with_columns
+from posteriori.data.sources.source import Request
 from posteriori.data.sources.table import TILE_CELLS, Table, Tile
 from posteriori.runtime.jit import kernel
+from posteriori.runtime.kinds import Kind
 from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names
 
 _ALL = slice(0, None)
+_FEW_ROWS = 16  # a loop over their cells is quicker than a parser's calls for each column
+_ROWS_AHEAD = 12  # about as many loads as a core can have under way
+_CACHE_LINE = 8  # numbers
+_PREFETCHED_COLUMNS = 128  # beyond these, the processor sees for itself what is coming
 
 
 class Matrix(Table):
@@ -31,7 +39,7 @@ class Matrix(Table):
     def column(self, name: Name) -> Array:
         return self.values[:, self.positions[name]]
 
-    def _rows(self, rows: Any) -> Self:
+    def _rows(self, rows: slice | Array) -> Self:
         if isinstance(rows, slice) or not self._is_worth_a_kernel(rows):
             values = self.values[rows]
         else:
@@ -43,31 +51,63 @@ class Matrix(Table):
         is_large = len(rows) * self.values.shape[1] > TILE_CELLS // 4
         return is_large and holds_plain_numbers(self.values) and self.values.flags.c_contiguous
 
-    def _select(self, columns: Names) -> Any:
+    def _with_columns(self, changed: Mapping[Name, Column]) -> Table:
+        return with_columns(self, changed)
+
+    def parsed(self, request: Request) -> Table:
+        conventions, stored = self.conventions, self.values.dtype.kind
+        if (
+            conventions.missing
+            or self.overrides.missing
+            or (conventions.lost_to_pandas and self.is_from_pandas)
+        ):
+            return super().parsed(request)
+        if stored in "fiub" and not (request.kinds and Kind.DATE in request.kinds.values()):
+            return self
+        if stored != "O" or self.row_count > _FEW_ROWS or self.overrides.decimal:
+            return super().parsed(request)
+        table = self
+        for index, row in enumerate(self.values.tolist()):
+            parsed_row = plain_row(row, self.names, request.kind_of_each, conventions)
+            if parsed_row is None:
+                return super().parsed(request)
+            if parsed_row is not row:
+                table = self._like(values=self.values.copy()) if table is self else table
+                table.values[index] = np.fromiter(parsed_row, object, len(row))
+        return table
+
+    def _select(self, columns: Names) -> slice | list[int]:
         """An index for the columns, which is a slice, and so copies nothing, if they are side by side."""
         if columns == self.names:
             return _ALL
-        at = [self.positions[name] for name in columns]
-        return slice(at[0], at[-1] + 1) if at == list(range(at[0], at[-1] + 1)) else at
+        positions = [self.positions[name] for name in columns]
+        first, last = positions[0], positions[-1]
+        return slice(first, last + 1) if positions == list(range(first, last + 1)) else positions
 
-    def numbers(self, columns: Names, *, whole_rows: bool = False) -> Any:
-        if self.values.dtype in (np.float64, np.float32) and isinstance(at := self._select(columns), slice):
-            return [Tile(_ALL, _ALL, self.values if at is _ALL else self.values[:, at])]
+    def _selected(self, index: slice | list[int]) -> Array:
+        return self.values if index is _ALL else self.values[:, index]
+
+    def numbers(self, columns: Names, *, whole_rows: bool = False) -> Iterable[Tile]:
+        if self.values.dtype in (np.float64, np.float32):
+            index = self._select(columns)
+            if isinstance(index, slice):
+                return [Tile(_ALL, _ALL, self._selected(index))]
         return super().numbers(columns, whole_rows=whole_rows)
 
     def stored_numbers(self, columns: Names) -> Iterable[Tile]:
         if not holds_plain_numbers(self.values):
             return self.numbers(columns)
-        if isinstance(at := self._select(columns), slice):
-            return [Tile(_ALL, _ALL, self.values if at is _ALL else self.values[:, at])]
-        height = max(1, TILE_CELLS // len(at))
+        index = self._select(columns)
+        if isinstance(index, slice):
+            return [Tile(_ALL, _ALL, self._selected(index))]
+        height = max(1, TILE_CELLS // len(index))
         runs = (slice(top, top + height) for top in range(0, self.row_count, height))
-        return (Tile(rows, _ALL, self.values[rows].take(at, axis=1)) for rows in runs)
+        return (Tile(rows, _ALL, self.values[rows].take(index, axis=1)) for rows in runs)
 
     def gather(self, columns: Names) -> Array:
         if self.values.dtype.kind in "fiubO":
-            at = self._select(columns)
-            if (numbers := plain_floats(self.values if at is _ALL else self.values[:, at])) is not None:
+            numbers = plain_floats(self._selected(self._select(columns)))
+            if numbers is not None:
                 return numbers
         # Column by column, dates are converted and bad cells are named.
         return super().gather(columns)
@@ -78,7 +118,8 @@ class Matrix(Table):
         return list(map(plain, self.values[0, self._select(columns)].tolist()))
 
     def categories(self, columns: Names, room: int) -> Iterator[Coded]:
-        if isinstance(at := self._select(columns), slice) and (coded := own_codes(self.values[:, at], room)):
+        index = self._select(columns)
+        if isinstance(index, slice) and (coded := as_codes(self._selected(index), room)):
             return iter([coded])
         return super().categories(columns, room)
 
@@ -86,9 +127,10 @@ class Matrix(Table):
 @kernel
 def _take_rows(values: Array, rows: Array, taken: Array) -> None:
     """NumPy waits for each row to come from memory before it asks for the next."""
-    for at in range(len(rows)):
-        ahead, row = rows[min(at + 12, len(rows) - 1)], rows[at]
-        for column in range(0, min(values.shape[1], 128), 8):
-            prefetch(values, ahead, column)
+    for index in range(len(rows)):
+        upcoming = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
+        for column in range(0, min(values.shape[1], _PREFETCHED_COLUMNS), _CACHE_LINE):
+            prefetch(values, upcoming, column)
+        row = rows[index]
         for column in range(values.shape[1]):
-            taken[at, column] = values[row, column]
+            taken[index, column] = values[row, column]

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
-from posteriori.data.files import find_columns
+from posteriori.data.files import ReadOptions, find_columns
+from posteriori.data.formula import column_named
 from posteriori.data.parsing.columns import as_column
+from posteriori.data.parsing.conventions import NO_CONVENTIONS, Conventions, Overrides
+from posteriori.data.parsing.inference import Guess
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name, Names
@@ -35,21 +39,30 @@ class Request:
     kept: Names = ()  # columns to carry to the output as they were written
     side_arrays: Mapping[str, Any] = field(
         default_factory=dict
-    )  # labels or weights that came apart from the rows
+    )  # labels or weights given apart from the rows
     even_batches: bool = False  # cut the rows at places that depend on nothing but the source
     counts_rows: bool = False  # tell each batch the rows in earlier partitions, which may take a pass
 
+    @cached_property
+    def kind_of_each(self) -> dict[Name, Kind]:
+        return {name: self.kinds.get(name, Kind.NUMBER) for name in self.columns}
+
 
 class Source(ABC):
-    """Rows that can be read in batches."""
+    """Rows that can be read in batches. Each column of a batch is of the kind that was requested."""
 
     names: Names
     named = True  # False when the columns are known by position only
     target: Name | None = None
+    weight: Name | None = None
     metas: Names = ()  # columns that the source itself says are not predictors
     declared_categories: Names = ()
     row_count: int | None = None
     is_documents = False  # a bare list of strings
+
+    conventions: Conventions = NO_CONVENTIONS  # those of the model that the rows are for
+    overrides = Overrides()
+    types: Mapping[Name, Kind] = {}  # the kinds that the user gives
 
     @abstractmethod
     def preview(self, columns: Names) -> "Table":
@@ -59,13 +72,58 @@ class Source(ABC):
     def batches(self, request: Request) -> Iterator["Table"]:
         """The rows in order, cut at the same places on every pass."""
 
+    def _like(self, **changes: Any) -> Self:
+        """A shallow copy with other values for some attributes."""
+        twin = object.__new__(type(self))
+        twin.__dict__ = self.__dict__ | changes
+        return twin
+
+    # How the cells are read
+
+    def remembering(self, conventions: Conventions) -> Self:
+        """The same rows, to be read by a model's conventions wherever they show none of their own."""
+        return self if conventions is self.conventions else self._like(conventions=conventions)
+
+    def with_options(self, options: ReadOptions) -> Self:
+        """The same rows, to be read as the user says."""
+        types = {
+            column_named(name, self.names, "a key of types"): Kind(kind)
+            for name, kind in options.types.items()
+        }
+        missing = tuple(str(mark).strip() for mark in options.missing)
+        return self._like(overrides=Overrides(options.decimal, options.day_first, missing), types=types)
+
+    def _preview_as_told(self, columns: Names) -> "Table":
+        told = {"conventions": self.conventions, "overrides": self.overrides, "types": self.types}
+        return self.preview(columns)._like(**told)
+
+    def guesses(self, columns: Names) -> dict[Name, Guess]:
+        """What each of these columns seems to hold."""
+        return self._preview_as_told(columns).guesses(columns)
+
     def kind(self, name: Name) -> Kind:
-        return self.preview([name]).kind(name)
+        return self.guesses([name])[name].kind
+
+    def label_kind(self, name: Name) -> Kind:
+        """How to read a column of labels. Strings in memory stay as they were given."""
+        return self.types.get(name, Kind.STRING)
+
+    def conventions_for(self, request: Request) -> Conventions:
+        """The conventions by which the requested columns are read."""
+        if self.is_numeric and not self.overrides.missing:
+            return self.conventions
+        return self._preview_as_told(request.columns).conventions_for(request)
+
+    def head(self, request: Request, row_count: int) -> "Table":
+        """The first rows as a batch: ``row_count`` or more, if so many can be had without using the source up."""
+        return self._preview_as_told(request.columns).parsed(request)
 
     @property
     def is_numeric(self) -> bool:
         """Whether all columns are known to hold numbers, without a look at each."""
         return False
+
+    # Passes over the rows
 
     def map_reduce(
         self,
@@ -86,12 +144,12 @@ class Source(ABC):
         request: Request,
     ) -> Result | None:
         merged = None
-        for result in parallel_map(summarise, self._accompanied(request)):
+        for result in parallel_map(summarise, self._batches_with_side_arrays(request)):
             merged = result if merged is None else merge(merged, result)
         return merged
 
-    def _accompanied(self, request: Request) -> Iterator["Table"]:
-        """The batches, each with its own part of the values that came beside the rows."""
+    def _batches_with_side_arrays(self, request: Request) -> Iterator["Table"]:
+        """The batches, each with its part of the labels and weights that were given apart."""
         side_arrays = {role: as_column(values) for role, values in request.side_arrays.items()}
         stop = 0
         for batch in self.batches(request):
@@ -121,6 +179,8 @@ class Source(ABC):
         """The same rows, from a source that can be read more than once."""
         yield self
 
+    # Names
+
     def renamed(self, names: Names) -> Self:
         """The same columns, in order, under other names."""
         raise DataError(
@@ -135,15 +195,16 @@ class Source(ABC):
     def having(self, names: Names) -> Self:
         """With these columns, which it may spell in another letter case."""
         present = self.names if isinstance(self.names, range) else set(self.names)
-        if not (absent := [name for name in names if name not in present]):
+        absent = [name for name in names if name not in present]
+        if not absent:
             return self
         wanted = set(names)
-        spare = [own for own in self.names if isinstance(own, str) and own not in wanted]
+        spare = [name for name in self.names if isinstance(name, str) and name not in wanted]
         spelt = find_columns([name for name in absent if isinstance(name, str)], spare)
         if absent := [name for name in absent if name not in spelt]:
             raise DataError(
                 f"The data has no column {listing(absent)}. Its columns are {listing(self.names, 20)}. "
-                "If the values are unknown, add the column and leave it blank."
+                "If the values are unknown, add the column and leave it empty."
             )
-        meant: dict[Name, Name] = {own: name for name, own in spelt.items()}
-        return self._respelt(tuple(meant.get(own, own) for own in self.names))
+        meant: dict[Name, Name] = {spelling: name for name, spelling in spelt.items()}
+        return self._respelt(tuple(meant.get(name, name) for name in self.names))

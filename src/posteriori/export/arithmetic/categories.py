@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from posteriori.encoding.aliases import aliases_of, spaces_matter
-from posteriori.encoding.cells import FIRST, MISSING
+from posteriori.encoding.aliases import MISSING_SPELLINGS
+from posteriori.encoding.cells import FIRST
+from posteriori.encoding.finders import ColumnFinder
 
 _EXACT_WHOLE_NUMBERS = 2**53
 
@@ -30,10 +31,8 @@ def number_cells(levels: Sequence[Any]) -> dict[float, int]:
 
 
 def text_cells(levels: Sequence[Any]) -> TextCells:
-    written = {_spelling(level): cell for cell, level in enumerate(levels, FIRST)} | {"": MISSING}
-    written |= {alias: FIRST + index for alias, index in aliases_of(levels).items() if type(alias) is str}
-    return TextCells(written, {} if spaces_matter(levels) else written, {})
-
-
-def _spelling(level: Any) -> str:
-    return str(level) if type(level) in (str, int) else f"{level:.15g}"
+    finder = ColumnFinder(levels)
+    spellings = [*(str(level) for level in levels if type(level) in (str, int)), *sorted(MISSING_SPELLINGS)]
+    written = {spelling: finder.by_value[spelling] for spelling in spellings}
+    by_key = {key: FIRST + position for key, position in finder.spellings.by_key.items()}
+    return TextCells(written, written, by_key)

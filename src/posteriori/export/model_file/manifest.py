@@ -35,7 +35,8 @@ def describe(saved: SavedModel, encoder: Encoder) -> dict[str, Json]:
 
 def restore(manifest: dict[str, Json], decoder: Decoder) -> SavedModel:
     """The inverse of ``describe``, for a manifest of any version."""
-    if manifest["version"] == 1:
+    is_version_1 = manifest["version"] == 1
+    if is_version_1:
         manifest = version_1.migrate(manifest)
     parameters = decoder.decode(manifest["parameters"])
     model = decoder.decode(manifest["model"])
@@ -47,6 +48,7 @@ def restore(manifest: dict[str, Json], decoder: Decoder) -> SavedModel:
         _equip_stand_ins(model, estimate.evidence)
     else:
         _equip_stand_ins(model, decoder.decode(manifest.get("own_evidence", [])))
+        model = version_1.with_current_categories(model) if is_version_1 else model
         estimate = _estimate_if_possible(model)
     if estimate is not None:
         check_estimate(estimate, model)

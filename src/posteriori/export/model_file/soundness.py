@@ -61,6 +61,7 @@ def check_estimate(estimate: Estimate, model: FittedModel) -> None:
 def _check_settings(model: FittedModel) -> None:
     model.settings.check()
     _require(all(isinstance(kind, Kind) for kind in model.schema.kinds.values()), "the columns' types")
+    model.schema.conventions.sizes()
     _require(all(isinstance(why, str) for why in model.schema.left_out.values()), "the columns left out")
 
 

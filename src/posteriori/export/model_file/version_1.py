@@ -4,7 +4,17 @@ Such a file holds summaries but no estimate, so the model is estimated when it i
 changed since, the migration writes out the old one, so that the model predicts and learns as it did.
 """
 
+from dataclasses import replace
 from typing import Any
+
+from posteriori.data.parsing.columns import plain
+from posteriori.encoding.cells import Levels
+from posteriori.engine.fitted import FittedModel
+from posteriori.engine.identifiers import IDENTIFIER
+from posteriori.engine.promotion import without_column
+from posteriori.families.categorical import Categorical, MEstimate
+from posteriori.summaries.cell_counts import CellCounts
+from posteriori.summaries.summary import Summary
 
 Json = Any
 
@@ -79,6 +89,7 @@ _FAMILIES = {
 }
 
 _EMPTY_COLUMN = "it is blank in every row"  # version 1 recorded such columns by this reason alone
+_IDENTIFIER_LEVELS = 100
 
 
 def migrate(manifest: dict[str, Json]) -> dict[str, Json]:
@@ -106,6 +117,33 @@ def migrate(manifest: dict[str, Json]) -> dict[str, Json]:
         "estimate": None,
         "own_evidence": _renamed(manifest["evidence"]),
     }
+
+
+def with_current_categories(model: FittedModel) -> FittedModel:
+    """Version 1 kept the counts of an identifier, though it took no evidence from them, and untrimmed levels."""
+    statistics, left_out = model.statistics, dict(model.schema.left_out)
+    for block, summary in model.statistics.by_block():
+        if type(block.family) not in (Categorical, MEstimate) or not isinstance(summary, CellCounts):
+            continue
+        for term, name in enumerate(summary.columns):
+            level_weights = summary.counts[:, summary.cells.span(term)].sum(axis=0)
+            if len(level_weights) >= _IDENTIFIER_LEVELS and (level_weights == 1).all():
+                statistics = without_column(statistics, name)
+                left_out[name] = IDENTIFIER
+    statistics = replace(statistics, summaries=list(map(_with_trimmed_levels, statistics.summaries)))
+    return replace(model, statistics=statistics, schema=replace(model.schema, left_out=left_out))
+
+
+def _with_trimmed_levels(summary: Summary) -> Summary:
+    """Updates trim their categories, which must then join these."""
+    if not isinstance(summary, CellCounts) or not isinstance(summary.cells, Levels):
+        return summary
+    levels = []
+    for written in summary.cells.levels:
+        trimmed = written if isinstance(written, range) else list(map(plain, written))
+        stay_distinct = trimmed is written or len(set(trimmed) - {None}) == len(written)
+        levels.append(trimmed if stay_distinct else written)
+    return replace(summary, cells=Levels(summary.columns, levels))
 
 
 def _renamed(value: Json) -> Json:

@@ -12,6 +12,7 @@ from posteriori.auto.terms.pair_terms import PairEvidence
 from posteriori.auto.terms.row_terms import Clusters, RowEvidence
 from posteriori.auto.terms.token_family import TokenEvidence, Tuned
 from posteriori.auto.terms.weighted import EmptySummary, Intercept, Weights
+from posteriori.data.parsing.conventions import Conventions
 from posteriori.encoding.cells import Bins, Levels
 from posteriori.encoding.coordinates import Coordinates, Warp
 from posteriori.encoding.counts import ColumnCounts
@@ -76,9 +77,11 @@ _MODEL = {
         "target",
         "weight",
         "empty_columns",
+        "conventions",
         predictors="names",
         may_be_text="undecided",
     ),
+    "conventions": _part(Conventions, "missing", "decimal", "day_first", "first_year", "lost_to_pandas"),
     "statistics": _part(Statistics, "classes", "class_weight", "rows", "unlabelled", "blocks", "summaries"),
     "block": _part(Block, "family", "columns", categorical="discrete"),
     "settings": _part(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sqlglot import exp
 
-from posteriori.encoding.aliases import TRUTHS
+from posteriori.data.parsing.cells import TRUTHS
 from posteriori.encoding.calendar import DAY
 from posteriori.encoding.cells import MISSING, UNSEEN
 from posteriori.engine.schema import Schema

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from posteriori.data.dataset import Dataset
 from posteriori.data.labels import LabelledBatch
 from posteriori.data.parsing import columns as cells
 from posteriori.data.sampling import PARTITION, Drawn, Sampler, positions_of
 from posteriori.data.sources.opening import is_dask, open_source
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
-from posteriori.data.training import Dataset, TrainingData
+from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.records import Array, Names, offsets_of
@@ -116,7 +117,7 @@ def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any,
         partition, offset = np.divmod(drawn.places, PARTITION)
         positions = _starts(seen.lengths)[partition] + offset
         return Sample(
-            table=drawn.rows(source, features).table,
+            table=drawn.rows(source, request).table,
             features=features,
             labels=None if drawn.classes[0] is None else drawn.classes[drawn.labels],
             truth=np.array([model.class_positions.get(label, -1) for label in drawn.classes.tolist()])[
