@@ -1,10 +1,12 @@
+import math
 import sys
 from datetime import datetime, timedelta
 
+import fastexcel
 import pyarrow as pa
 import pytest
 
-from posteriori.data.files import stream_table, write_table, writing
+from posteriori.data.files import stream_table, workbook_writing, write_table
 from posteriori.runtime.errors import LimitError, ParameterError
 
 
@@ -41,9 +43,16 @@ def test_an_interrupted_write_leaves_the_old_file(tmp_path):
 
 
 def test_refusals(tmp_path, monkeypatch):
-    monkeypatch.setattr(writing, "SHEET_ROWS", 2)
+    monkeypatch.setattr(workbook_writing, "SHEET_ROWS", 2)
     with pytest.raises(LimitError, match="A sheet holds"):
         write_table([pa.table({"x": [1, 2]})], tmp_path / "t.xlsx")
     with pytest.raises(ParameterError, match="must end in"):
         write_table([], tmp_path / "t.doc")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_workbook_holds_as_text_what_excel_would_change(tmp_path):
+    row = {"markup": "<r>a & b</r>", "id": 1234567890123456789, "born": datetime(1850, 1, 2), "top": math.inf}
+    write_table([pa.Table.from_pylist([row])], tmp_path / "t.xlsx")
+    written = fastexcel.read_excel(tmp_path / "t.xlsx").load_sheet(0).to_arrow()
+    assert written.to_pylist() == [{name: str(value) for name, value in row.items()}]

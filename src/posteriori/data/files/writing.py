@@ -1,27 +1,24 @@
 """Writing tables as they come, completely or not at all."""
 
-import math
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from json import JSONEncoder
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from posteriori.data.parsing import cells
+from posteriori.data.files.workbook_writing import as_text, write_workbook
 from posteriori.runtime.atomic import replacing
-from posteriori.runtime.errors import DataError, LimitError, ParameterError
+from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import parallel_map
 
-SHEET_ROWS = 1_048_576
-SHEET_COLUMNS = 16_384
-CELL_CHARACTERS = 32_767
-_LINES_AT_A_TIME = 2**16
+_LINES_AT_A_TIME = 2**16  # a task for one thread, whose text stays far under Arrow's 2 GiB
+_OBJECTS_AT_A_TIME = 10_000  # Python's objects take many times the room of Arrow's cells
 
 _FORMULA = r"^\s*[-+=@]"
 # Signs alone, as in `+` or `--`, and signed numbers compute nothing.
@@ -43,7 +40,7 @@ def write_table(tables: Iterable[pa.Table], path: str | os.PathLike[str]) -> Non
         )
     try:
         with replacing(path) as scratch, scratch.open("wb") as file:
-            _WRITERS[suffix](tables, file)
+            stream_table(tables, file, suffix)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -51,6 +48,7 @@ def write_table(tables: Iterable[pa.Table], path: str | os.PathLike[str]) -> Non
 
 
 def _write_delimited(tables: Iterable[pa.Table], file: BinaryIO, separator: str) -> None:
+    """Arrow's own writer quotes either every string or none, so the lines are put together here."""
     for lines in parallel_map(partial(_lines, separator=separator), _with_header(tables)):
         file.write(lines)
 
@@ -63,50 +61,59 @@ def _with_header(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 
 def _lines(table: pa.Table, separator: str) -> pa.Buffer:
-    # Arrow's own writer quotes either every string or none.
     fields = [_fields(cells.whole(column), separator) for column in table.columns]
     if len(fields) == 1:
-        fields[0] = fields[0].fill_null('""')  # or the row would be a blank line
+        fields[0] = fields[0].fill_null('""')  # or the row would be an empty line, which many programs skip
     fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "", null_handling="replace")
     lines = pc.binary_join_element_wise(*fields, separator, null_handling="replace")
-    return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+    _validity, _offsets, characters = lines.buffers()
+    return characters[: pc.sum(pc.binary_length(lines)).as_py()]
 
 
 def _fields(column: pa.Array, separator: str) -> pa.Array:
+    """The cells as they stand in a line."""
     if pa.types.is_dictionary(column.type):
         return _fields(column.dictionary, separator).take(column.indices)
     kind = cells.kind_of(column.type)
     if kind is Kind.DATE and not pa.types.is_duration(column.type):
-        return pc.replace_substring_regex(column.cast(pa.string()), r"\.0+(Z|[-+]\d+)?$", r"\1")
+        zero_fraction = r"\.0+(Z|[-+]\d+)?$"
+        return pc.replace_substring_regex(column.cast(pa.string()), zero_fraction, r"\1")
     if kind in (Kind.NUMBER, Kind.BOOLEAN, Kind.EMPTY):
         return column.cast(pa.string())
-    encoded = _as_text(column).dictionary_encode()
-    text = encoded.dictionary
-    runs = pc.and_not(pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS))
-    text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    # A spreadsheet may split at a semicolon or a tab too, and run what follows it.
-    return pc.if_else(pc.match_substring_regex(text, f'[{separator};\t"\r\n]'), quoted, text).take(
-        encoded.indices
+    coded = as_text(column).dictionary_encode()
+    return _quoted(_defused(coded.dictionary), separator).take(coded.indices)
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    """With an apostrophe before each cell that a spreadsheet would run."""
+    would_run = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _HARMLESS)
     )
+    return pc.if_else(would_run, pc.binary_join_element_wise("'", text, ""), text)
 
 
-def _as_text(column: pa.Array) -> pa.Array:
-    if cells.kind_of(column.type) is Kind.STRING:
-        return column.cast(pa.string())
-    return pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string())
+def _quoted(text: pa.Array, separator: str) -> pa.Array:
+    # A spreadsheet may split at a semicolon or a tab too, and run what follows it.
+    needs_quotes = pc.match_substring_regex(text, f'[{separator};\t"\r\n]')
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(needs_quotes, quoted, text)
 
 
 def _write_json_lines(tables: Iterable[pa.Table], file: BinaryIO) -> None:
     encode = JSONEncoder(ensure_ascii=False, default=str).encode
     for table in tables:
-        # JSON has no NaN or infinity.
-        columns = [
-            pc.if_else(pc.is_finite(column), column, None) if pa.types.is_floating(column.type) else column
-            for column in table.columns
-        ]
-        for batch in pa.table(columns, table.column_names).to_batches(10_000):
-            file.write("".join(f"{encode(row)}\n" for row in batch.to_pylist()).encode())
+        finite = pa.table(list(map(_finite, table.columns)), table.column_names)
+        for batch in finite.to_batches(_OBJECTS_AT_A_TIME):
+            lines = "".join(f"{encode(row)}\n" for row in batch.to_pylist())
+            file.write(lines.encode())
+
+
+def _finite(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """JSON has no NaN or infinity, so they become null."""
+    if not pa.types.is_floating(column.type):
+        return column
+    doubles = column.cast(pa.float64())
+    return pc.if_else(pc.is_finite(doubles), doubles, None)
 
 
 def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
@@ -125,51 +132,11 @@ def _write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
                 raise DataError(f"A column changes its type midway ({error}). Write CSV instead.") from None
 
 
-def _write_workbook(tables: Iterable[pa.Table], file: BinaryIO) -> None:
-    import xlsxwriter
-
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {
-            "constant_memory": True,
-            "tmpdir": scratch,
-            "use_zip64": True,
-            "remove_timezone": True,
-            "default_date_format": "yyyy-mm-dd hh:mm:ss",
-        }
-        with xlsxwriter.Workbook(file, options) as book:
-            sheet = book.add_worksheet()
-            for number, row in enumerate(_sheet_rows(tables)):
-                for position, value in enumerate(row):
-                    if isinstance(value, float) and not math.isfinite(value):
-                        value = None if math.isnan(value) else str(value)
-                    if isinstance(value, str) and len(value) > CELL_CHARACTERS:
-                        raise _too_large(f"{CELL_CHARACTERS:,} characters in a cell")
-                    # Only ``write_string`` never takes text for a formula or a link.
-                    (sheet.write_string if isinstance(value, str) else sheet.write)(number, position, value)
-
-
-def _sheet_rows(tables: Iterable[pa.Table]) -> Iterator[Iterable[Any]]:
-    rows = 1
-    for index, table in enumerate(tables):
-        rows += len(table)
-        if rows > SHEET_ROWS or table.num_columns > SHEET_COLUMNS:
-            raise _too_large(f"{SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns")
-        if index == 0:
-            yield table.column_names
-        for batch in table.to_batches(10_000):
-            columns = (_as_text(c) if cells.kind_of(c.type) is Kind.OTHER else c for c in batch.columns)
-            yield from zip(*(column.to_pylist() for column in columns), strict=True)
-
-
-def _too_large(limit: str) -> LimitError:
-    return LimitError(f"A sheet holds at most {limit}. Write .csv or .parquet instead.")
-
-
 _WRITERS: dict[str, Callable[[Iterable[pa.Table], BinaryIO], None]] = {
     ".csv": partial(_write_delimited, separator=","),
     "": partial(_write_delimited, separator=","),  # as /dev/stdout has no suffix
     ".tsv": partial(_write_delimited, separator="\t"),
     ".jsonl": _write_json_lines,
     ".parquet": _write_parquet,
-    ".xlsx": _write_workbook,
+    ".xlsx": write_workbook,
 }
