@@ -53,7 +53,7 @@ def test_compressions(save, read, content):
     [
         *((cell, "cp1252") for cell in ["tea £", "£ only", "Muñoz", "€ only", "Tromsø", "it’s"]),
         ("Москва и Казань", "cp1251"),
-        ("東京とさいたま", "cp932"),
+        ("明日の会議は東京で行われます", "cp932"),
         ("é", "utf-16"),
     ],
 )

@@ -227,5 +227,5 @@ def test_lined_up_cells_may_be_empty_or_hold_spaces(save, read):
 
 
 def test_a_short_lined_up_row_is_named(save, read):
-    with pytest.raises(DataError, match="line 32 ends before column 'stems'.*write NA"):
+    with pytest.raises(DataError, match=r"line 32 ends before column 'stems'.*write NA"):
         read(save(PLANTS.to_csv(sep=" ", index=False) + "reed 1.5 dark\n"))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from posteriori.data.files.aligned import Aligned, first_lines, fixed_starts, is_aligned
+from posteriori.data.files.aligned import Aligned
 from posteriori.data.files.arff import STARTS_AS_ARFF, Arff
 from posteriori.data.files.delimited import Delimited
 from posteriori.data.files.encodings import (
@@ -17,6 +17,7 @@ from posteriori.data.files.encodings import (
 )
 from posteriori.data.files.fasttext import STARTS_AS_FASTTEXT, FastText
 from posteriori.data.files.folders import TextFolder, files_under
+from posteriori.data.files.gaps import first_lines, fixed_starts, is_aligned
 from posteriori.data.files.libsvm import STARTS_AS_LIBSVM, Libsvm
 from posteriori.data.files.options import ReadOptions
 from posteriori.data.files.origin import Origin, Paths, matching_paths

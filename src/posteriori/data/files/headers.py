@@ -85,11 +85,11 @@ class HeaderFinder:
 
     def _is_better_header(self, later: int, first: int) -> bool:
         names, title = [cell for cell in self.rows[later] if cell], self.rows[first]
-        if self._is_over_row_names(title) or len(names) < fullness(title):
+        if self._is_over_row_names(title) or len(set(names)) < len(names) or is_rule(names):
             return False
-        if len(names) == fullness(title) and not self._may_be_title(first):
-            return False
-        if len(set(names)) < len(names) or is_rule(names):
+        if fullness(title) > len(names) == self.width:  # a sentence may split into more cells than a row has
+            return self._stands_out(later)
+        if len(names) < fullness(title) or (len(names) == fullness(title) and not self._may_be_title(first)):
             return False
         if len(title) < len(names):
             return not self.votes(later).for_data

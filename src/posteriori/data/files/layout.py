@@ -93,7 +93,8 @@ def _with_header(finder: HeaderFinder, header: int, where: str) -> Layout:
         if filled and (len(names) == 1 or 2 * filled < len(body)):
             metas.append(names[position])
 
-    profile = TableProfile([row for row in body if row != finder.rows[header]])
+    headings = [finder.rows[index] for index in (header, *subheadings)]
+    profile = TableProfile([row for row in body if row not in headings])
     repeatable = [index for index in (header, *subheadings) if finder.could_not_be_data(index, profile)]
     described = [index for index in subheadings if not is_rule(finder.rows[index])]
     positions = positions_by_name(names, where)

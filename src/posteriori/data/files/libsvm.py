@@ -25,7 +25,7 @@ _LINE = rf"{_NUMBER}(?:[ \t]+qid:\d+)?(?:[ \t]+\d{{1,18}}:(?:{_NUMBER}|nan))*"
 _COMMENTS = r"(?:\s*+#[^\r\n]*+)*+\s*+"
 # Rows of zeros are a label alone, so the first pair may come some lines down.
 STARTS_AS_LIBSVM = re.compile(
-    rf"{_COMMENTS}(?:{_NUMBER}[ \t]*+[\r\n]++){{0,20}}+[-+\d.,eE]++[ \t]++(?:qid:\d+[ \t]+)?\d++:{_NUMBER}\s".encode()
+    rf"{_COMMENTS}(?:{_NUMBER}(?: qid:\d+)?[ \t]*+[\r\n]++){{0,20}}+[-+\d.,eE]++[ \t]++(?:qid:\d+[ \t]+)?\d++:{_NUMBER}\s".encode()
 )
 
 

@@ -32,8 +32,8 @@ class RawRow(NamedTuple):
         return bool(b"".join(self.cells).strip())
 
     def texts(self) -> list[str]:
-        """The cells, trimmed."""
-        return [cell.decode(errors="replace").strip() for cell in self.cells]
+        """The cells, trimmed. Files that were joined end to end have byte-order marks among them."""
+        return [cell.decode(errors="replace").removeprefix("\ufeff").strip() for cell in self.cells]
 
 
 class Quoting(Enum):
