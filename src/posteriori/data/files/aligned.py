@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from posteriori.data.files.delimited import Converted
+from posteriori.data.files.gaps import first_lines, fixed_starts
 from posteriori.data.files.layout import Layout
 from posteriori.data.files.options import ReadOptions
 from posteriori.data.files.profiles import is_figure
@@ -23,17 +24,16 @@ _SPACE, _TAB, _LF, _CR = b" \t\n\r"
 
 
 class Aligned(Converted):
-    """Cells end at every run of spaces or, given ``starts``, each column starts at a fixed place in the line."""
+    """Cells end at every run of spaces or, where that will not do, each column has a fixed place in the line."""
 
     def __init__(
         self,
         text: TextFile,
         head: TextBlock,
-        starts: Sequence[int] | None,
         options: ReadOptions,
         expected: Collection[str],
     ) -> None:
-        self._starts = starts
+        self._starts = fixed_starts(first_lines(head, count=None))
         if not head.ends_file:
             head = head._replace(data=head.data[: whole_lines(head.data)])
         super().__init__(text, head, b"\t", options, expected)
@@ -78,7 +78,7 @@ def _with_tabs_for_gaps(data: bytearray) -> bytearray:
 
 
 def _cut_at(starts: Sequence[int], data: bytearray) -> bytearray:
-    """A line that runs across the gap before a column is no row, and stays in one piece."""
+    """A line that runs across the gap before a column is cut at every space, and must then have a row's cells."""
     try:
         lines = pa.array(data.expandtabs().splitlines(), pa.binary()).cast(pa.string())
     except pa.ArrowInvalid:
@@ -89,4 +89,5 @@ def _cut_at(starts: Sequence[int], data: bytearray) -> bytearray:
         is_row = pc.and_(is_row, pc.is_in(gap, pa.array(["", " "])))
     pieces = [pc.utf8_slice_codeunits(lines, start, stop) for start, stop in pairwise([*starts, None])]
     rows = pc.binary_join_element_wise(*map(pc.utf8_trim_whitespace, pieces), "\t")
-    return bytearray("\n".join(pc.if_else(is_row, rows, lines).to_pylist()).encode() + b"\n")
+    words = pc.binary_join(pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines)), "\t")
+    return bytearray("\n".join(pc.if_else(is_row, rows, words).to_pylist()).encode() + b"\n")

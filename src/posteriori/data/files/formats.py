@@ -17,7 +17,7 @@ from posteriori.data.files.encodings import (
 )
 from posteriori.data.files.fasttext import STARTS_AS_FASTTEXT, FastText
 from posteriori.data.files.folders import TextFolder, files_under
-from posteriori.data.files.gaps import first_lines, fixed_starts, is_aligned
+from posteriori.data.files.gaps import first_lines, is_aligned
 from posteriori.data.files.libsvm import STARTS_AS_LIBSVM, Libsvm
 from posteriori.data.files.options import ReadOptions
 from posteriori.data.files.origin import Origin, Paths, matching_paths
@@ -174,12 +174,12 @@ def _reader_of_table(
         is_padded = any("  " in line or line.startswith(" ") for line in lines[:1] + lines[-1:])
         if not is_padded:
             return Delimited(text, head, separator, options, expected)
-        return Aligned(text, head, fixed_starts(lines), options, expected)
+        return Aligned(text, head, options, expected)
     if len(expected) == 1 and lines[:1] == list(expected) and not set(lines[0]) & set(",;|"):
         return Delimited(text, head, b",", options, expected)  # the one column that a model needs
     separator, steadiness = find_separator(head)
     if is_aligned(lines, separator, steadiness):
-        return Aligned(text, head, fixed_starts(lines), options, expected)
+        return Aligned(text, head, options, expected)
     return Delimited(text, head, separator, options, expected)
 
 

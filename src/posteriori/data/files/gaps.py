@@ -18,20 +18,22 @@ _WORD = re.compile(r'"[^"]*"(?=\s|$)|\S+')
 _COMMA_OUTSIDE_NUMBER = re.compile(r"(?<!\d),|,(?!\d)")
 _LEAST_SHARE = 0.8  # of lines with the same number of words. The rest may be titles and notes
 _FEWEST_FIXED_LINES = 3  # two lines of any text have some gaps in common
-_LONGEST_FIXED_LINE = 100_000  # finding gaps takes room for the longest line, times the lines
+_MOST_FIXED_CHARACTERS = 2**24  # finding gaps takes room for the longest line, times the lines
 
 
-def first_lines(head: TextBlock) -> list[str]:
+def first_lines(head: TextBlock, count: int | None = SAMPLE_ROWS) -> list[str]:
     """Without comments."""
     data = head.data if head.ends_file else head.data[: whole_lines(head.data)]
-    lines = (line.decode(errors="replace") for line in data.splitlines()[:SAMPLE_ROWS])
+    lines = (line.decode(errors="replace") for line in data.splitlines()[:count])
     return [line.rstrip() for line in lines if not line.startswith("#")]
 
 
 def is_aligned(lines: Sequence[str], separator: bytes, rival: Steadiness) -> bool:
     """Whether spaces make a better table of these lines than ``separator``, which is as steady as ``rival``."""
     if rival.width > 1 and not _leaves_spaces_a_chance(separator, lines):
-        return False
+        # The separator may still be inside cells, if the header does without it.
+        header = "".join(_longest_paragraph(lines)[:1])
+        return "  " in header and separator.decode() not in header and fixed_starts(lines) is not None
     rows = [_WORD.findall(line) for line in lines if line]
     if len(rows) < 2 or (len(rows[0]) == 1 and not _has_wide_gaps(lines)):
         return False  # one word above the rest names a single column
@@ -72,11 +74,10 @@ def _looks_like_table(table: Sequence[Row], lines: Sequence[str]) -> bool:
         return True
     profile = TableProfile(table[1:])
     columns = [profile[position] for position in range(len(table[0]))]
-    if len(columns) == 2 and any(len(column.values) == 1 for column in columns):
-        return False  # numbers with their unit, as in 39 mm
-    return any(column.holds_figures for column in columns) or all(
-        column.holds_categories for column in columns
-    )
+    if not any(column.holds_figures for column in columns):
+        return all(column.holds_categories for column in columns)
+    has_unit = len(columns) == 2 and any(len(column.values) == 1 for column in columns)  # as in 39 mm
+    return not has_unit
 
 
 def fixed_starts(lines: Sequence[str]) -> list[int] | None:
@@ -86,7 +87,7 @@ def fixed_starts(lines: Sequence[str]) -> list[int] | None:
     if len(word_counts) < 2 or len(table) < _FEWEST_FIXED_LINES or not _has_wide_gaps(table):
         return None
     length = max(map(len, table))
-    if length > _LONGEST_FIXED_LINE:
+    if length * len(table) > _MOST_FIXED_CHARACTERS:
         return None
     characters = np.array([line.ljust(length) for line in table]).view(np.uint32).reshape(len(table), length)
     starts = _starts_after_gaps(characters != ord(" "))
@@ -104,7 +105,8 @@ def _starts_after_gaps(is_ink: Array) -> list[int]:
         has_name, has_cell = is_ink[0, start:stop].any(), is_ink[1:, start:stop].any(axis=1)
         # A strip without a name holds row names, or one word of a long cell. In columns that are flush right,
         # that is a first word. In others it is a last one.
-        is_first_word = not has_name and not has_cell.all() and _follows_flush_edge(is_ink, previous_stop)
+        is_row_name = previous_stop == 0 and has_cell.all()
+        is_first_word = not (has_name or is_row_name) and (joins_next or _is_flush(is_ink, previous_stop))
         if (has_name or is_first_word) and not joins_next:
             starts.append((previous_stop + start + 1) // 2)  # mid-gap, as later cells may be wider
         joins_next = is_first_word or not has_cell.any()  # a name's first word may have nothing below it
@@ -112,9 +114,9 @@ def _starts_after_gaps(is_ink: Array) -> list[int]:
     return starts
 
 
-def _follows_flush_edge(is_ink: Array, stop: int) -> bool:
-    """Whether a strip that stops here is the margin, or ends with its name and most of its cells."""
-    return stop == 0 or bool(is_ink[0, stop - 1] and is_ink[1:, stop - 1].mean() > 0.5)
+def _is_flush(is_ink: Array, stop: int) -> bool:
+    """Whether a strip that stops here ends with its name and most of its cells."""
+    return bool(is_ink[0, stop - 1] and is_ink[1:, stop - 1].mean() > 0.5)
 
 
 def _longest_paragraph(lines: Sequence[str]) -> list[str]:

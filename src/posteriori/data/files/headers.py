@@ -104,8 +104,7 @@ class HeaderFinder:
 
     def _is_plainly_data(self, index: int) -> bool:
         """Two cells must fit their columns, as one may by chance in a title such as ``Year,2024``."""
-        found = self._profile_below(index).likenesses(self.rows[index])
-        return found[Likeness.SAME_VALUE] + found[Likeness.SAME_SHAPE] + found[Likeness.SAME_STYLE] > 1
+        return _fitting(self._profile_below(index).likenesses(self.rows[index])) > 1
 
     def _stands_out(self, index: int) -> bool:
         """Whether no cell of a row is like its column, and some clearly are not."""
@@ -133,10 +132,13 @@ class HeaderFinder:
         if _numbers_are_names(row, profile):
             row = ["" if is_figure(cell) else cell for cell in row]
         found = profile.likenesses(row)
-        if found[Likeness.WORD_AMONG_FIGURES]:
-            return Votes(0, found.total(), proves_header=True)
-        for_data = found[Likeness.SAME_VALUE] + found[Likeness.SAME_SHAPE] + found[Likeness.SAME_STYLE]
-        return Votes(for_data, found[Likeness.UNKNOWN] + found[Likeness.NEW_CATEGORY], proves_header=False)
+        for_data = _fitting(found)
+        for_header = found.total() - found[Likeness.MISSING] - for_data
+        if not found[Likeness.WORD_AMONG_FIGURES]:
+            return Votes(for_data, for_header, proves_header=False)
+        if for_data > 2 * for_header:  # it may be one odd cell in a row of data, so it is left a tie
+            return Votes(for_data, for_data, proves_header=False)
+        return Votes(0, for_header, proves_header=True)
 
     def first_row_of_data(self) -> int:
         """In a table without a header, the first row that is no title or comment."""
@@ -155,6 +157,10 @@ class HeaderFinder:
         return self.width > 1 and any(found[likeness] for likeness in unlike)
 
 
+def _fitting(found: Counter[Likeness]) -> int:
+    return found[Likeness.SAME_VALUE] + found[Likeness.SAME_SHAPE] + found[Likeness.SAME_STYLE]
+
+
 def _numbers_are_names(row: Row, profile: TableProfile) -> bool:
     """Whether a row's numbers count its columns, are years, or step along a scale such as of wavelengths."""
     numbers = _numbers(row)
@@ -163,7 +169,10 @@ def _numbers_are_names(row: Row, profile: TableProfile) -> bool:
     if all(number in _YEARS for number in numbers) or numbers == list(range(len(numbers))):
         return True
     steps = {later - earlier for earlier, later in pairwise(numbers)}
-    is_a_scale = len(numbers) >= _SCALE_LENGTH or (len(numbers) > 2 and len(steps) == 1)
+    has_word_to_decide = any(cell[:1].isalpha() for cell in row)
+    is_a_scale = len(numbers) >= _SCALE_LENGTH or (
+        len(numbers) > 2 and (len(steps) == 1 or has_word_to_decide)
+    )
     below = profile.rows[:_MOST_TITLE_ROWS]
     return is_a_scale and 2 * sum(_is_monotonic(_numbers(other)) for other in below) < len(below)
 

@@ -23,10 +23,10 @@ from posteriori.runtime.records import Array
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LINE = rf"{_NUMBER}(?:[ \t]+qid:\d+)?(?:[ \t]+\d{{1,18}}:(?:{_NUMBER}|nan))*"
 _COMMENTS = r"(?:\s*+#[^\r\n]*+)*+\s*+"
-# Rows of zeros are a label alone, so the first pair may come some lines down.
-STARTS_AS_LIBSVM = re.compile(
-    rf"{_COMMENTS}(?:{_NUMBER}(?: qid:\d+)?[ \t]*+[\r\n]++){{0,20}}+[-+\d.,eE]++[ \t]++(?:qid:\d+[ \t]+)?\d++:{_NUMBER}\s".encode()
-)
+# A row of zeros is a label alone, so the first pair may come some lines down.
+_ROWS_OF_ZEROS = rf"(?:{_NUMBER}(?: qid:\d+)?[ \t]*+[\r\n]++){{0,20}}+"
+_LABELS_AND_PAIR = rf"[-+\d.,eE]++[ \t]++(?:qid:\d+[ \t]+)?\d++:{_NUMBER}(?!\S)"
+STARTS_AS_LIBSVM = re.compile(f"{_COMMENTS}{_ROWS_OF_ZEROS}{_LABELS_AND_PAIR}".encode())
 
 
 class _Entries(NamedTuple):

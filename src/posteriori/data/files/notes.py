@@ -30,6 +30,7 @@ class Asides:
     def __init__(self, layout: Layout, rows: Sequence[Row], missing: Collection[str]) -> None:
         self.width = layout.width
         self.leftmost = min(layout.positions.values())
+        self._row_width = max(layout.width, 0 if layout.header is None else len(rows[layout.header]))
         self.headings = [rows[index] for index in layout.repeatable]
         body = [row for row in rows[layout.first_row :] if any(row) and row not in self.headings]
         self._first_rows = [row[: self.leftmost + _SAMPLED_CELLS] for row in body]
@@ -58,7 +59,7 @@ class Asides:
             return is_short or fullness(row) == len(row)
         remark = next(cell for cell in row if cell)
         column = self._profile[self.leftmost]
-        if remark in column.values or self._rest_fits(row):
+        if remark in column.values or self._fits(row, self.leftmost + 1):
             return False
         if _NOTE_START.match(remark) or (is_short and remark.startswith("#")):
             return is_short or not column.is_prose
@@ -71,8 +72,9 @@ class Asides:
         needed = 1 if column.holds_categories and self.width > 3 else 2
         return extra_words >= needed and column.count >= _ROWS_TO_KNOW_NAMES
 
-    def _rest_fits(self, row: Row) -> bool:
-        positions = range(self.leftmost + 1, min(len(row), self.leftmost + _SAMPLED_CELLS))
+    def _fits(self, row: Row, start: int) -> bool:
+        """Whether any cell from this position on is like the others of its column."""
+        positions = range(start, min(len(row), self.leftmost + _SAMPLED_CELLS))
         found = {self._profile[position].likeness(row[position]) for position in positions if row[position]}
         return bool(found & {Likeness.SAME_VALUE, Likeness.SAME_SHAPE})
 
@@ -81,14 +83,20 @@ class Asides:
         found: list[tuple[int, Aside]] = []
         for index in reversed(range(len(last_rows))):
             row = last_rows[index]
-            is_short_phrase = len(row) == 1 < self.width and word_count(row[0]) > 1
-            if self.is_note(row) or is_short_phrase:
+            if self.is_note(row) or self._is_stray_phrase(row):
                 found.append((index, "a note"))
             elif self._is_totals(row):
                 found.append((index, "totals"))
             elif any(row):
                 break
         return found[::-1]
+
+    def _is_stray_phrase(self, row: Row) -> bool:
+        """Whether a line has several words, the wrong number of cells, and nothing that fits a column."""
+        has_wrong_width = len(row) < self.width or any(row[self._row_width :])
+        if self.width == 1 or not has_wrong_width or word_count(" ".join(row)) < 2:
+            return False
+        return not self._fits(row, self.leftmost)
 
     def _is_totals(self, row: Row) -> bool:
         """Whether a row is a label such as Total and then numbers, one as large as the first rows' sum."""
