@@ -10,7 +10,14 @@ from typer import Argument, Option
 
 import posteriori as po
 from posteriori.cli.console import print_json, say
-from posteriori.cli.modelling import MODEL_NAMES, ModelFlags, import_estimators, load_estimator, model_flag
+from posteriori.cli.modelling import (
+    MODEL_NAMES,
+    ModelFlags,
+    import_estimators,
+    load_estimator,
+    model_flag,
+    read_model,
+)
 from posteriori.cli.options import Data, Formula, Json, ModelFile, Scheduler, Target, Weight
 from posteriori.cli.outputs import check_model_output, check_report_output
 from posteriori.cli.reading import ReadingFlags, on_cluster, target_of
@@ -119,7 +126,9 @@ def update(
     import_estimators()
     if output is not None:
         check_model_output(output, data or [])
-    with reading.open(data) if data else nullcontext() as files, _turn_to_write(output or model):
+    # The data is opened first, so that no other command waits while a pipe fills.
+    opened = reading.open(data, read_model(model)) if data else nullcontext()
+    with opened as files, _turn_to_write(output or model):
         estimator = load_estimator(model)
         if refit and not isinstance(estimator, po.AutoBayes):
             raise ParameterError(_REFIT_NEEDS)

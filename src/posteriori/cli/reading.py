@@ -67,12 +67,11 @@ class ReadingFlags:
         from posteriori.data.files import Files
         from posteriori.runtime.threads import thread_count, thread_limit
 
+        expected = [name for name in model.schema.names if isinstance(name, str)] if model else []
         with thread_limit(self.jobs):
             pa.set_cpu_count(thread_count())
             with progress("Reading standard input" if "-" in paths else "Opening the data"):
-                files = Files(
-                    paths, self.options(), expected=[str(name) for name in model.columns] if model else ()
-                )
+                files = Files(paths, self.options(), expected=expected)
             yield files
 
 

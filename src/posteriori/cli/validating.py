@@ -65,7 +65,11 @@ def evaluate(
       posteriori evaluate loans.bayes last-month.csv
     """
     estimator = load_estimator(model)
-    with reading.open(data) as files, on_cluster(files, scheduler) as source, progress("Evaluating"):
+    with (
+        reading.open(data, estimator.fitted_model_) as files,
+        on_cluster(files, scheduler) as source,
+        progress("Evaluating"),
+    ):
         result = po.evaluate(estimator, source, target, weight, positive=positive)
     if json:
         print_json(result.to_dict())
@@ -158,6 +162,7 @@ def report(
     """
     estimator = load_estimator(model)
     check_report_output(output, [model, *(data or ())])
-    with reading.open(data) if data else nullcontext() as files, progress("Writing the report"):
+    opened = reading.open(data, estimator.fitted_model_) if data else nullcontext()
+    with opened as files, progress("Writing the report"):
         estimator.report(output, files, y=target, held_out=held_out, **validation.given())
     say(f"Wrote {output}.")

@@ -47,9 +47,11 @@ class Files:
         self, paths: Paths, options: ReadOptions = _NO_OVERRIDES, *, expected: Collection[str] = ()
     ) -> None:
         self.options = options
-        self.readers = sources = open_readers(paths, options, expected)
-        self.names = tuple(dict.fromkeys(name for file in sources for name in file.names))
-        self.target = sources[0].target
-        self.weight = sources[0].weight
-        self.metas = tuple(dict.fromkeys(name for file in sources for name in file.metas))
-        self.declared_categories = tuple(dict.fromkeys(name for file in sources for name in file.categories))
+        self.readers = readers = open_readers(paths, options, expected)
+        self.names = tuple(dict.fromkeys(name for reader in readers for name in reader.names))
+        self.target = readers[0].target
+        self.weight = readers[0].weight
+        self.metas = tuple(dict.fromkeys(name for reader in readers for name in reader.metas))
+        self.declared_categories = tuple(
+            dict.fromkeys(name for reader in readers for name in reader.categories)
+        )

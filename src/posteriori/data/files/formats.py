@@ -57,7 +57,14 @@ def open_readers(paths: Paths, options: ReadOptions, expected: Collection[str]) 
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not given:
         raise ParameterError("No file was given.")
-    return [reader for path in given for reader in _readers_of(os.path.expanduser(path), options, expected)]
+    readers = [
+        reader for path in given for reader in _readers_of(os.path.expanduser(path), options, expected)
+    ]
+    sparse_readers = [reader for reader in readers if isinstance(reader, Libsvm)]
+    indexes = {index for reader in sparse_readers for index in reader.indexes}
+    for reader in sparse_readers:
+        reader.name_columns(indexes)
+    return readers
 
 
 def _readers_of(path: str, options: ReadOptions, expected: Collection[str]) -> Iterator[Reader]:

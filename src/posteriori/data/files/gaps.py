@@ -84,7 +84,11 @@ def fixed_starts(lines: Sequence[str]) -> list[int] | None:
     """Where the columns start, if some cells are empty or hold spaces, so that words cannot be counted."""
     table = [line.expandtabs() for line in _longest_paragraph(lines)]
     word_counts = {len(_WORD.findall(line)) for line in table}
-    if len(word_counts) < 2 or len(table) < _FEWEST_FIXED_LINES or not _has_wide_gaps(table):
+    if (
+        len(word_counts) < 2
+        or len(table) < _FEWEST_FIXED_LINES
+        or not ("  " in table[0] or _has_wide_gaps(table))
+    ):
         return None
     length = max(map(len, table))
     if length * len(table) > _MOST_FIXED_CHARACTERS:

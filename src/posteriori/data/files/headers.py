@@ -46,9 +46,10 @@ class HeaderFinder:
         self.width = usual_width(wider if len(wider) > 2 else table)
 
     def _profile_below(self, index: int) -> TableProfile:
-        """Copies of the row are left out, since a header may be repeated on every page."""
+        """Copies of the row are left out, since a header may come again on each page, unless they are too many."""
         below = [self.rows[later] for later in self.filled if later > index]
-        return TableProfile([row for row in below if row != self.rows[index]], self._missing)
+        others = [row for row in below if row != self.rows[index]]
+        return TableProfile(others if 2 * len(others) > len(below) else below, self._missing)
 
     def row_with(self, names: Collection[str]) -> int | None:
         """The first row that holds all these names."""

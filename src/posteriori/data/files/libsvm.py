@@ -57,6 +57,11 @@ class Libsvm(TextReader):
                     f"{self.origin.name} has more than {limits.LIBSVM_COLUMNS:,} columns, which is the limit for a "
                     "libsvm file. In Python, fit the sparse matrix that scikit-learn's load_svmlight_file makes of it."
                 )
+        self.name_columns(indexes)
+
+    def name_columns(self, indexes: Collection[int]) -> None:
+        """Any index can be a column, as it is 0 wherever it does not occur."""
+        self.indexes = indexes
         self.names = (*map(str, sorted(indexes)), LABEL)
         self.declared = dict.fromkeys(self.names, Kind.NUMBER)
 

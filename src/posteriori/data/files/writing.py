@@ -10,8 +10,8 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.parsing import cells
 from posteriori.data.files.workbook_writing import as_text, write_workbook
+from posteriori.data.parsing import cells
 from posteriori.runtime.atomic import replacing
 from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.kinds import Kind
