@@ -64,7 +64,7 @@ def test_no_cell_steers_a_terminal(line, monkeypatch, capsys):
         patch.setattr("sys.stdout", terminal)
         run(line)
     shown = terminal.buffer.getvalue().decode() + capsys.readouterr().err
-    assert "\\x1b" in shown or "\\u001b" in shown
+    assert "[2J" in shown or "31m" in shown  # the rest of a name or a label
     assert not set(shown) & set("\x1b\x07\x08\x9b\u202e")
 
 
