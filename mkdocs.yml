@@ -12,6 +12,7 @@ nav:
       - families.md
       - explanations.md
       - plots.md
+      - drift.md
       - sql.md
       - command-line.md
       - files.md

@@ -26,7 +26,20 @@ import posteriori as po
 from posteriori import cli
 from posteriori.data.files import reader
 
-COMMANDS = ["demo", "fit", "predict", "evaluate", "cv", "explain", "show", "report", "update", "merge", "sql"]
+COMMANDS = [
+    "demo",
+    "fit",
+    "predict",
+    "evaluate",
+    "cv",
+    "explain",
+    "show",
+    "report",
+    "drift",
+    "update",
+    "merge",
+    "sql",
+]
 SPECIES = ["Adelie", "Chinstrap", "Gentoo"]
 NUMBERS = ["bill_length_mm", "bill_depth_mm"]
 PROGRAM = [sys.executable, "-m", "posteriori"]
@@ -332,6 +345,19 @@ def test_completion(run, monkeypatch, words, offer):
 def long_file():
     header, _, rows = Path("penguins.csv").read_text().partition("\n")
     Path("long.csv").write_text(f"{header}\n{rows * 500}")
+
+
+def test_drift_fails_only_when_asked_to_and_still_writes_its_page(run, penguins):
+    penguins.assign(island=penguins.island.replace("Dream", "Humble")).to_csv("new.csv", index=False)
+    assert run("drift model.bayes penguins.csv --fail").out.startswith("No drift found in 7 columns")
+    assert "island, unseen: from 0.0% to 36.0%" in run("drift model.bayes new.csv").out
+    result = run("drift model.bayes new.csv --fail --report drift.html --json", status=3).json()
+    expected = po.load("model.bayes").drift("new.csv")
+    assert (result["rows"], result["drifted"], list(result["columns"])) == (344, True, list(expected.index))
+    assert result["columns"]["island"]["psi"] == pytest.approx(expected.psi["island"])
+    assert "Drift in 1 of 7 columns" in Path("drift.html").read_text("utf-8")
+    run("drift model.bayes new.csv --fail --ignore island")
+    assert "'isle'" in run("drift model.bayes new.csv --ignore isle", status=1).err
 
 
 def test_reasons_toward_a_class(run):

@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperCommand
 
 from posteriori import __version__
-from posteriori.cli import demo, inspecting, learning, scoring, validating
+from posteriori.cli import demo, drifting, inspecting, learning, scoring, validating
 from posteriori.cli.groups import with_groups_spread
 
 # In the order in which help lists them.
@@ -19,6 +19,7 @@ _COMMANDS = (
     scoring.explain,
     inspecting.show,
     validating.report,
+    drifting.drift,
     learning.update,
     learning.merge,
     inspecting.sql,

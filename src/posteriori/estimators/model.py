@@ -157,6 +157,44 @@ class Model(Classifier):
             table = joined(model.open(X), model.request)
         return Explanation(model, table, X.index if isinstance(X, pd.DataFrame | pd.Series) else None)
 
+    def drift(self, X: Any, *, report: str | os.PathLike[str] | None = None) -> pd.DataFrame:
+        """Compare new rows with those that the model learnt from.
+
+        It takes one pass, and needs neither labels nor the training data.
+
+        Parameters
+        ----------
+        X : table-like
+            Rows, in any form that ``predict`` takes. They are weighted if they have the model's weight column.
+        report : str or path-like, optional
+            Where to write the result as an HTML page too.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A line for each column that the model uses, with those that move the predictions most on top.
+            ``psi`` is the population stability index. ``missing``, ``unseen`` and ``outside`` are the shares of
+            the rows with no value, a new category, or a number outside the training range. ``effect`` is how
+            far the column's evidence has moved, in log odds. ``drifted`` says whether the change is both large
+            and beyond chance, and ``change`` then puts the main part of it into words.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30] * 25, "kind": ["cat", "cat", "dog", "dog"] * 25}
+        >>> model = po.NaiveBayes().fit(pets, "kind")
+        >>> model.drift({"kg": [3000, 4000, 20000, 30000] * 25})["drifted"].to_dict()
+        {'kg': True}
+        """
+        from posteriori.inspection.drift.drift import Drift
+
+        drift = Drift.of(self.fitted_model_, X)
+        if report is not None:
+            from posteriori.inspection.drift.page import write_page
+
+            write_page(drift, report)
+        return drift.table
+
     def _shown(self, data: Any, labels: Any) -> tuple[Any, Any, Any] | None:
         return self._kept if data is None else (data, labels, None)
 
