@@ -61,9 +61,10 @@ class TokenOffer(CandidateTerms):
             tuned_words = counter.subset(tokens)
             counter = counter.subset(self.tokens[:0] if self.grows else self.tokens)
         tuned = Tuned(tuned_words, tokens, slope)
-        return Block(
-            TokenEvidence(counter, self.grows, tuned, Weights.of(self.sample, weights)), counter.columns
+        family = TokenEvidence(
+            counter, self.grows, tuned, Weights.of(self.sample, weights), lifts_new_classes=True
         )
+        return Block(family, counter.columns)
 
 
 def _most_tokens(class_count: int) -> int:

@@ -6,15 +6,17 @@ from typing import Annotated
 import numpy as np
 
 from posteriori.auto.terms.token_estimates import ESTIMATES, slopes
-from posteriori.auto.terms.token_matrix import sort_count, sorts_of
+from posteriori.auto.terms.token_matrix import WORD, sort_count, sorts_of
+from posteriori.auto.terms.token_newcomers import newcomer_slopes
 from posteriori.auto.terms.weighted import Weighted, Weights
 from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.counts import Counter
-from posteriori.encoding.damping import damped_counter
+from posteriori.encoding.damping import damped_counter, damping
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block
+from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Names, Record
 from posteriori.summaries.totals import Totals
 
@@ -28,6 +30,14 @@ class Tuned(Record):
     tokens: Annotated[Array, "tuned"]  # positions, where the tokens are columns
     slope: Annotated[Array, "tuned learnt"]
 
+    def rows_of(self, counter: Counter) -> Array:
+        """The row of ``slope`` for each of the counter's tokens, or -1."""
+        if self.words is not None and isinstance(counter, Words):
+            return self.words.positions_of(counter)
+        rows = np.full(len(counter), -1, np.int32)
+        rows[self.tokens] = np.arange(len(self.tokens))
+        return rows
+
 
 class TokenEvidence(Weighted):
     """The weighted sum of each token's estimates and its tuned evidence.
@@ -37,11 +47,14 @@ class TokenEvidence(Weighted):
 
     heading = "tokens"
 
-    def __init__(self, counter: Counter, grows: bool, tuned: Tuned, weights: Weights) -> None:
+    def __init__(
+        self, counter: Counter, grows: bool, tuned: Tuned, weights: Weights, lifts_new_classes: bool = False
+    ) -> None:
         self.counter = counter
         self.grows = grows
         self.tuned = tuned
         self.weights = weights
+        self.lifts_new_classes = lifts_new_classes  # false only in models from version 1 files
 
     @property
     def variants(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -53,6 +66,7 @@ class TokenEvidence(Weighted):
         self._require("weights", self.weights.values.shape == (1, len(self.variants), learnt), "of its terms")
         tuned_count = len(tokens) if self.tuned.words is None else len(self.tuned.words)
         is_sound = self.tuned.slope.shape == (tuned_count, learnt) and tokens.min(initial=0) >= 0
+        is_sound &= self.tuned.words is not None or tokens.max(initial=-1) < len(self.counter)
         self._require("tuned", is_sound, "of its tokens")
 
     def term_names(self) -> Names:
@@ -65,18 +79,28 @@ class TokenEvidence(Weighted):
 
     def estimate(self, summary: Totals, classes: Classes) -> Linear:
         counter, totals = summary.counter, summary.totals
-        units, (weights,) = self.weights.among(classes)
-        sorts = sorts_of(counter, np.arange(len(counter)))
-        estimate_weights = weights[:-1].reshape(-1, len(ESTIMATES), len(classes))
-        slope = slopes(totals, totals.sum(axis=1), units, sorts, estimate_weights)
-        places = self.weights.places(classes.labels)
-        tuned = self.tuned.slope[:, places] * (places >= 0) * weights[-1]
-        tokens = self.tuned.tokens
-        if isinstance(counter, Words) and self.tuned.words is not None:
-            tokens = counter.positions_of(self.tuned.words)
-        slope[tokens[tokens >= 0]] += tuned[tokens >= 0]
+        slope = self._slopes(counter, np.arange(len(counter)), totals, totals.sum(axis=1), classes)
         mean_count = totals.sum(axis=0) / summary.rows.sum().clip(1e-300)
-        return Linear(damped_counter(counter), slope, mean_count / np.sqrt(max(1, mean_count.sum())))
+        return Linear(damped_counter(counter), slope, mean_count * damping(mean_count.sum()))
+
+    def _slopes(
+        self, counter: Counter, tokens: Array, totals: Array, class_totals: Array, classes: Classes
+    ) -> Array:
+        """The evidence (tokens, classes) of some of the counter's tokens, whose ``totals`` are (classes, tokens)."""
+        units, (weights,) = self.weights.among(classes)
+        sorts = sorts_of(counter, tokens)
+        estimate_weights = weights[:-1].reshape(-1, len(ESTIMATES), len(classes))
+        slope = slopes(totals, class_totals, units, sorts, estimate_weights)
+        places = self.weights.places(classes.labels)
+        is_new = places < 0
+        _add_tuned(self.tuned.rows_of(counter)[tokens], places, self.tuned.slope, weights[-1], slope)
+        if self.lifts_new_classes and is_new.any() and not is_new.all():
+            # Single words under weights that add up to 1 are as much evidence as naive Bayes takes them for.
+            trust = min(1.0, estimate_weights[WORD].mean(axis=1).sum() + weights[-1].mean())
+            slope[:, is_new] = newcomer_slopes(
+                slope, totals.T / units, class_totals / units, classes.weight / units, sorts, is_new, trust
+            )
+        return slope
 
     def tables(self, summary: Totals, classes: Classes) -> Iterator[Parameters]:
         slope = self.estimate(summary, classes).slope
@@ -86,3 +110,12 @@ class TokenEvidence(Weighted):
         else:
             for name, of_column in zip(summary.columns, slope, strict=True):
                 yield Parameters(name, ["present"], of_column[:, None])
+
+
+@kernel
+def _add_tuned(rows: Array, places: Array, tuned: Array, weights: Array, slope: Array) -> None:
+    """Add the weighted ``tuned[rows][:, places]``, in which -1 stands for nothing, without making a copy of it."""
+    for token, row in enumerate(rows):
+        for label, place in enumerate(places):
+            if row >= 0 and place >= 0:
+                slope[token, label] += weights[label] * tuned[row, place]

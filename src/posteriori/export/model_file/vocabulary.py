@@ -159,7 +159,7 @@ _INNER_FAMILIES = {
     "category terms": _part(CategoryEvidence, "columns", "weights", "if_missing"),
     "pair terms": _part(PairEvidence, "grid", "weights"),
     "row terms": _part(RowEvidence, "coordinates", "clusters", "weights", densities="kinds"),
-    "token terms": _part(TokenEvidence, "counter", "grows", "tuned", "weights"),
+    "token terms": _part(TokenEvidence, "counter", "grows", "tuned", "weights", "lifts_new_classes"),
     "intercept": _part(Intercept, "weights", "outgrown_at", unused_numbers="numbers"),
     "term weights": _part(Weights, "values", classes="labels", observation_weight="units"),
     "clusters": _part(Clusters, "centres", "counts"),
