@@ -41,10 +41,10 @@ class PhraseIndex:
         twin._offsets = self._offsets.copy()
         return twin
 
-    def spelled_out(self) -> tuple[Array, Array]:
-        """The phrases in UTF-8, end to end, and the offsets between them."""
-        offsets = self._offsets[: self.size + 1].copy()
-        return self._spelling[: offsets[-1]].copy(), offsets
+    def spelled_out(self, first: int = 0) -> tuple[Array, Array]:
+        """The phrases from position ``first`` on in UTF-8, end to end, and the offsets between them."""
+        offsets = self._offsets[first : self.size + 1]
+        return self._spelling[offsets[0] : offsets[-1]].copy(), offsets - offsets[0]
 
     def find(self, phrases: Spans) -> Array:
         """The position of each phrase, or -1."""
@@ -60,14 +60,14 @@ class PhraseIndex:
                 "which is the limit. Lower ngrams, or remove codes and identifiers from the text."
             )
         if len(new):
-            self._offsets = _with_room(self._offsets, self.size + 1)
+            self._offsets = with_room(self._offsets, self.size + 1)
             offsets = self._offsets[size_before : self.size + 1]
             while not _spell(phrases, new, offsets, self._spelling):
-                self._spelling = _with_room(self._spelling, offsets[-1])
+                self._spelling = with_room(self._spelling, offsets[-1])
         return positions
 
 
-def _with_room(array: Array, length: int) -> Array:
+def with_room(array: Array, length: int) -> Array:
     """The array, or if it is shorter than ``length`` a copy that is twice that."""
     if len(array) >= length:
         return array

@@ -8,9 +8,9 @@ import numpy as np
 from posteriori.auto.selection.sample import Sample
 from posteriori.auto.terms.character_trial import CHARACTER_LENGTHS, characters_help
 from posteriori.auto.terms.token_estimates import ESTIMATES, Observations, out_of_fold
-from posteriori.auto.terms.token_family import TokenEvidence, Tuned
+from posteriori.auto.terms.token_family import TokenEvidence
 from posteriori.auto.terms.token_matrix import Bag, TokenMatrix
-from posteriori.auto.terms.token_tuning import tuned_slopes
+from posteriori.auto.terms.token_tuning import Tuned, tuned_slopes
 from posteriori.auto.terms.weighted import CandidateTerms, Weights
 from posteriori.encoding.words import Words
 from posteriori.families.family import Block

@@ -95,11 +95,11 @@ def sort_count(counter: Counter) -> int:
     return 3 if isinstance(counter, Words) and counter.characters else 2
 
 
-def sorts_of(counter: Counter, tokens: Array) -> Array:
-    """The sort of the token at each of these positions."""
-    sorts = np.full(len(tokens), WORD)
+def sorts_of(counter: Counter, tokens: Array | None = None) -> Array:
+    """The sort of each token, or of those at some positions."""
+    sorts = np.full(len(counter if tokens is None else tokens), WORD)
     if isinstance(counter, Words):
-        spellings = counter.phrases.take(tokens)
+        spellings = counter.phrases if tokens is None else counter.phrases.take(tokens)
         sorts[np.asarray(pc.match_substring(spellings, " "))] = PHRASE
         if counter.characters:
             is_bracketed = pc.and_(pc.starts_with(spellings, "["), pc.ends_with(spellings, "]"))

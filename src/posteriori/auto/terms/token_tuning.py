@@ -5,6 +5,7 @@ proportion to how informative its counts are, which is the idea of Wang and Mann
 """
 
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from posteriori.auto.selection.sample import FOLDS
 from posteriori.auto.terms.token_estimates import Observations
 from posteriori.auto.terms.token_matrix import TokenMatrix
 from posteriori.data.sampling import priorities
+from posteriori.encoding.counts import Counter
+from posteriori.encoding.words import Words
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, load, spread, store
-from posteriori.runtime.records import Array
+from posteriori.runtime.records import Array, Record
 from posteriori.runtime.threads import parallel_map
 
 # Stopping early is the only penalty. These were chosen on four corpora, and the log loss is flat around them.
@@ -24,6 +27,22 @@ _MARGIN = 2.0  # taken off the true class's score, so that rows which are only j
 _LEAST_RESIDUAL = 0.03  # a class that is nearer to the truth than this is left alone, which is most of them
 _LEAST_INFORMATIVENESS = 0.3  # added to all, since a token that says nothing alone may still correct others
 _HEAVIEST = 4.0  # a row of more weight than this would overshoot
+
+
+class Tuned(Record):
+    """The fitted evidence of the commoner tokens. It does not come from counts, so updates leave it as it is."""
+
+    words: Words | None
+    tokens: Annotated[Array, "tuned"]  # positions, where the tokens are columns
+    slope: Annotated[Array, "tuned learnt"]
+
+    def rows_of(self, counter: Counter) -> Array:
+        """The row of ``slope`` for each of the counter's tokens, or -1."""
+        if self.words is not None and isinstance(counter, Words):
+            return self.words.positions_of(counter)
+        rows = np.full(len(counter), -1, np.int32)
+        rows[self.tokens] = np.arange(len(self.tokens))
+        return rows
 
 
 def tuned_slopes(matrix: TokenMatrix, rows: Observations, informativeness: Array) -> tuple[Array, Array]:

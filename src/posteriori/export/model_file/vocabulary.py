@@ -10,7 +10,8 @@ from typing import NamedTuple
 from posteriori.auto.terms.column_terms import CategoryEvidence, NumberEvidence
 from posteriori.auto.terms.pair_terms import PairEvidence
 from posteriori.auto.terms.row_terms import Clusters, RowEvidence
-from posteriori.auto.terms.token_family import TokenEvidence, Tuned
+from posteriori.auto.terms.token_family import TokenEvidence
+from posteriori.auto.terms.token_tuning import Tuned
 from posteriori.auto.terms.weighted import EmptySummary, Intercept, Weights
 from posteriori.data.parsing.conventions import Conventions
 from posteriori.encoding.cells import Bins, Levels
