@@ -33,7 +33,8 @@ class TokenOffer(CandidateTerms):
         self.sample = sample
         rows, table, counter = Observations.of(sample), sample.table.take(sample.rows), bag.counter
         most_tokens = _most_tokens(rows.class_count)
-        if bag.may_add_characters and isinstance(counter, Words):
+        has_room = most_tokens >= _NEEDED_TOKENS  # or characters would crowd out the words
+        if bag.may_add_characters and has_room and isinstance(counter, Words):
             with_characters = replace(counter, characters=CHARACTER_LENGTHS)
             if characters_help(table, with_characters, rows, most_tokens):
                 counter = with_characters
