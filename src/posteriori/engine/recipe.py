@@ -90,6 +90,12 @@ class Recipe:
         with thread_limit(self.settings.n_jobs), training.repeatable(needed=reads_twice) as training:
             return model.update(training, self.replan(model, training), classes)
 
+    def forget(self, model: FittedModel, training: TrainingData) -> FittedModel:
+        return model.forget(training)
+
+    def decay(self, model: FittedModel, factor: float) -> FittedModel:
+        return model.decay(factor)
+
     def refit(self, model: FittedModel, training: TrainingData) -> FittedModel:
         """A model with the plan of ``model``, whose summaries come from these rows alone."""
         with training.repeatable(needed=self.settings.tunes_threshold) as training:

@@ -1,6 +1,8 @@
 """scikit-learn's protocol around a ``FittedModel``: fitting, updating, merging and predicting."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from numbers import Real
@@ -64,6 +66,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _recipe(self) -> Recipe:
         return Recipe(type(self).__name__, self._rules(), self._settings())
+
+    @contextmanager
+    def _learning(self, *, afresh: bool = False) -> Iterator[Recipe]:
+        """The recipe by which this very estimator learns, which may keep something between calls."""
+        yield self._recipe()
 
     # The fitted model
 
@@ -181,8 +188,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         ['cat', 'dog']
         """
         training = TrainingData.of(X, y, sample_weight)
-        with self._update_lock:
-            self._adopt_whole_fit(self._recipe().fit(training))
+        with self._update_lock, self._learning(afresh=True) as recipe:
+            self._adopt_whole_fit(recipe.fit(training))
             self._kept = (X, y, sample_weight) if self.keep_data else None
         return self
 
@@ -219,10 +226,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 return self
             if self._model is None:
                 training = TrainingData.of(X, y, sample_weight)
-                return self._adopt(self._recipe().begin(training, classes), set())
+                with self._learning(afresh=True) as recipe:
+                    return self._adopt(recipe.begin(training, classes), set())
             model = self._current_model
             training = model.open_labelled(X, y, sample_weight)
-            return self._adopt(self._recipe().update(model, training, classes), self._warnings_given)
+            with self._learning() as recipe:
+                return self._adopt(recipe.update(model, training, classes), self._warnings_given)
 
     def forget(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Unlearn some rows: the inverse of ``partial_fit``.
@@ -264,7 +273,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 return self
             model = self._current_model
             training = model.open_labelled(X, y, sample_weight)
-            return self._adopt(model.forget(training), self._warnings_given)
+            with self._learning() as recipe:
+                return self._adopt(recipe.forget(model, training), self._warnings_given)
 
     def decay(self, factor: float) -> Self:
         """Age all the rows so far, so that those still to come count for more.
@@ -291,8 +301,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise ParameterError(
                 f"The factor of {mention('decay')} must be above 0 and at most 1, not {factor!r}."
             )
-        with self._update_lock:
-            return self._adopt(self._current_model.decay(float(factor)), self._warnings_given)
+        with self._update_lock, self._learning() as recipe:
+            return self._adopt(recipe.decay(self._current_model, float(factor)), self._warnings_given)
 
     def _update_online(self, X: Any, y: Any, sample_weight: Any, sign: float, classes: Any = None) -> bool:
         """Learn a few plain rows in place, or with a ``sign`` of -1 forget one. False means that nothing changed."""
