@@ -18,6 +18,7 @@ _COMMANDS = (
     validating.cv,
     scoring.explain,
     inspecting.show,
+    inspecting.card,
     validating.report,
     drifting.drift,
     learning.update,

@@ -1,5 +1,6 @@
 """The commands that show or export a saved model."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -8,6 +9,7 @@ from posteriori.cli.console import print_exactly, print_json, print_text
 from posteriori.cli.modelling import read_model
 from posteriori.cli.options import Json, ModelFile
 from posteriori.cli.waiting import progress
+from posteriori.runtime.errors import ParameterError
 
 
 def show(model: ModelFile, json: Json = False) -> None:
@@ -32,6 +34,33 @@ def show(model: ModelFile, json: Json = False) -> None:
         print_json(facts)
     else:
         print_text(overview)
+
+
+def card(
+    model: ModelFile,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE.xlsx", help="Write a workbook.")] = None,
+    json: Json = False,
+) -> None:
+    """Print a scorecard's ranges and points, or write them for Excel.
+
+    \b
+    Examples:
+      posteriori fit loans.csv --target outcome --positive bad --model scorecard -o card.bayes
+      posteriori card card.bayes -o card.xlsx
+    """
+    fitted = read_model(model)
+    from posteriori.export.card_workbook import write_card
+    from posteriori.scorecard.card import card_of
+
+    scorecard = card_of(fitted)
+    if scorecard is None:
+        raise ParameterError(f"{model} is not a scorecard. Fit one with --model scorecard.")
+    if output is not None:
+        write_card(scorecard, output)
+    if json:
+        print_json(scorecard.table().to_dict("records"))
+    elif output is None:
+        print_text(f"{scorecard.shown().to_string(index=False)}\n\n{scorecard.scale_text()}")
 
 
 def sql(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from posteriori.families import Family
 
 MODEL_NAMES = (
-    "auto, naive, lda, qda, orange, or naive Bayes with one family: robust, kernel, histogram, loess, poisson, "
+    "auto, naive, scorecard, lda, qda, orange, or naive Bayes with one family: robust, kernel, histogram, loess, poisson, "
     "distribution, multinomial, bernoulli, complement, categorical, mestimate, text. "
     "Settings go in brackets: 'robust(method=mad)'."
 )

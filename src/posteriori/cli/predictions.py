@@ -16,6 +16,7 @@ from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import result_names
 from posteriori.estimators.augmenting import refuse_taken_names
 from posteriori.runtime.kinds import Kind
+from posteriori.scorecard.card import POINTS, card_of
 
 
 def predicted_batches(
@@ -33,7 +34,9 @@ def predicted_batches(
     """
     source = cast(FileSource, model.open(files))
     kept = tuple(dict.fromkeys(column_named(name, source.names, "a kept column") for name in keep))
-    added = [*result_names(model.classes), *(f"reason_{rank}" for rank in range(1, reasons + 1))]
+    card = card_of(model)
+    added = result_names(model.classes) + ([POINTS] if card else [])
+    added += [f"reason_{rank}" for rank in range(1, reasons + 1)]
     refuse_taken_names(added, kept)
     names = [*kept, *added]
     kept_as_numbers = {name for name in kept if typed and source.kind(name) is Kind.NUMBER}
@@ -48,6 +51,8 @@ def predicted_batches(
         proba = scorer.proba(batch)
         columns.append(labels.take(model.decision.choose(proba)))
         columns.extend(proba.T.copy())
+        if card:
+            columns.append(card.total(batch))
         if reasons:
             columns.extend(_reason_columns(model, batch, reasons, toward))
         return pa.table(columns, names)

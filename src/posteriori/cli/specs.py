@@ -19,6 +19,7 @@ Made = TypeVar("Made")
 ESTIMATORS = {
     "auto": "AutoBayes",
     "naive": "NaiveBayes",
+    "scorecard": "Scorecard",
     "lda": "LinearDiscriminantAnalysis",
     "qda": "QuadraticDiscriminantAnalysis",
 }

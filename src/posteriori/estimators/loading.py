@@ -9,12 +9,14 @@ from posteriori.estimators.drop_in import GaussianNB
 from posteriori.estimators.linear_discriminant import LinearDiscriminantAnalysis
 from posteriori.estimators.model import Model
 from posteriori.estimators.naive import NaiveBayes
+from posteriori.estimators.scorecard import Scorecard
 from posteriori.export.model_file import archive
 
 # A file names its estimator by its public name.
 _ESTIMATORS: dict[str, type[Model]] = {
     "AutoBayes": AutoBayes,
     "NaiveBayes": NaiveBayes,
+    "Scorecard": Scorecard,
     "LinearDiscriminantAnalysis": LinearDiscriminantAnalysis,
     "QuadraticDiscriminantAnalysis": QuadraticDiscriminantAnalysis,
     "GaussianNB": GaussianNB,

@@ -62,6 +62,16 @@ class Card(NamedTuple):
         is_whole = (table["rows"] == table["rows"].round()).all()
         return table.astype({"rows": np.int64}) if is_whole else table
 
+    def shown(self) -> pd.DataFrame:
+        """The table with its numbers written out for people."""
+        table = self.table()
+        return table.assign(
+            rows=table["rows"].map("{:,.10g}".format),
+            rate=table["rate"].map("{:.1%}".format, na_action="ignore").astype(object).fillna("-"),
+            woe=table["woe"].map("{:z.3f}".format),
+            iv=table["iv"].map("{:z.4f}".format),
+        )
+
     def scale_text(self) -> str:
         return (
             f"{self.scale.points:g} points mean odds of {self.scale.odds:g} to 1 against "

@@ -10,6 +10,7 @@ from posteriori.engine.scorer import Scorer
 from posteriori.export.arithmetic.shapes import terms_of
 from posteriori.export.arithmetic.values import Values, missing_where, where
 from posteriori.export.arithmetic.writer import V, Writer
+from posteriori.scorecard.card import POINTS, Card
 
 
 class Posterior(NamedTuple, Generic[V]):
@@ -34,6 +35,11 @@ def posterior(model: FittedModel, writer: Writer[V]) -> Posterior[V]:
 
     choice = where(is_refused, len(scorer.classes), _choice(model.decision, scores, proba))
     return Posterior(cast(V, proba), cast(V, choice.kept("chosen_class")))
+
+
+def total_points(card: Card, writer: Writer[V]) -> V:
+    """A scorecard's total, of shape (1,). It is the score of one class whose evidence is the points."""
+    return cast(V, _scores(Scorer(np.array([POINTS]), np.zeros(1), card.points), writer))
 
 
 def _scores(scorer: Scorer, writer: Writer) -> Values:

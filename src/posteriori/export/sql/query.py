@@ -10,7 +10,8 @@ from sqlglot import exp
 
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import result_names
-from posteriori.export.arithmetic.posterior import posterior
+from posteriori.export.arithmetic.posterior import posterior, total_points
+from posteriori.scorecard.card import POINTS, card_of
 from posteriori.export.sql.dialect import Dialect
 from posteriori.export.sql.duckdb import DuckDB
 from posteriori.export.sql.postgres import Postgres
@@ -30,24 +31,30 @@ _LINE_WIDTH = 110
 
 
 def select_predictions(model: FittedModel, table: str, dialect_name: str) -> str:
-    """A ``SELECT`` of the table's columns plus ``prediction`` and ``p_<class>``."""
+    """A ``SELECT`` of the table's columns plus ``prediction``, ``p_<class>`` and a scorecard's ``points``."""
     dialect = _dialect(dialect_name)
     source = _table(table)
     labels = model.classes.tolist()
     dialect.require_room(2 * len(labels) + 1)  # a step may hold a score and a probability for each class
     names = _distinct_names([writable(name, "A class") for name in result_names(model.classes)], dialect)
+    card = card_of(model)
+    names += [POINTS] if card else []
 
     def results(values: Sequence[Sql]) -> list[Sql]:
-        choice, *proba = values
+        choice, proba, points = values[0], values[1 : 1 + len(labels)], values[1 + len(labels) :]
         prediction = case(
             ((integer(index), _label(label, dialect)) for index, label in enumerate(labels)), of=choice
         )
         columns = [prediction, *(cast(value, dialect.double_type) for value in proba)]
+        columns += [cast(total, "INTEGER") for total in points]
         return [named(column, name, quoted=True) for column, name in zip(columns, names, strict=True)]
 
     writer = SqlWriter(model.schema, dialect)
     proba, choice = posterior(model, writer)
-    query = dialect.query(source, writer.steps, [*choice.elements.flat, *proba.elements], results)
+    values = [*choice.elements.flat, *proba.elements]
+    if card:
+        values += [*total_points(card, writer).elements]
+    query = dialect.query(source, writer.steps, values, results)
     return query.sql(dialect.name, copy=False, pretty=True, max_text_width=_LINE_WIDTH)
 
 

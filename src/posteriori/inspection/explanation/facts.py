@@ -11,6 +11,7 @@ from posteriori.engine.fitted import FittedModel
 from posteriori.inspection.explanation.importance import text_columns
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Name
+from posteriori.scorecard.terms import WeightOfEvidence
 
 _MOST_PRINTED = 30  # tables
 _KIND_TEXTS = {Kind.STRING: "category", Kind.BOOLEAN: "category", Kind.DATE: "date"}
@@ -64,7 +65,7 @@ def family_texts(model: FittedModel, names: Iterable[Name]) -> dict[Name, str]:
     chosen, weighted, texts = families(model), weighted_columns(model), text_columns(model)
 
     def describe(name: Name) -> str:
-        if name not in weighted:
+        if name not in weighted and not isinstance(chosen[name], WeightOfEvidence):
             return " ".join(repr(chosen[name]).split())
         # Weighted families are not ones that a user can ask for, so their names would say nothing.
         return (

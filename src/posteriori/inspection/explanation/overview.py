@@ -21,6 +21,7 @@ from posteriori.inspection.explanation.wording import (
     shorten,
 )
 from posteriori.runtime.kinds import Kind
+from posteriori.scorecard.card import Card, card_of
 from posteriori.runtime.records import Array, Name
 
 # The summary is for reading, so it is cut to a few screens of 80 characters. tables_ has all the numbers.
@@ -111,7 +112,13 @@ def _sections(model: FittedModel) -> Iterator[Section]:
     if len(shown) > 1:
         cells = pd.DataFrame({"importance": shown.map(share_text), "family": list(described.values())})
         yield Section.of("Columns" + _portion(len(shown), len(ranking), "columns"), cells)
-    yield from _column_sections(model, described)
+    card = card_of(model)
+    yield from _card_sections(card) if card else _column_sections(model, described)
+
+
+def _card_sections(card: Card) -> Iterator[Section]:
+    for name, lines in card.shown().groupby("column", sort=False):
+        yield Section(column_title(name), lines.drop(columns="column").set_index("range").rename_axis(None))
 
 
 def _coefficient_sections(model: FittedModel) -> Iterator[Section]:
@@ -208,6 +215,8 @@ def _digits(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _notes(model: FittedModel) -> Iterator[str]:
+    if card := card_of(model):
+        yield card.scale_text()
     left_out = model.left_out
     for name in list(left_out)[:_MOST_LINES]:
         yield f"{name!r} is left out: {left_out[name]}."
