@@ -25,6 +25,7 @@ __all__ = [
     "MultinomialNB",
     "NaiveBayes",
     "QuadraticDiscriminantAnalysis",
+    "Scorecard",
     "compare",
     "cross_validate",
     "evaluate",
