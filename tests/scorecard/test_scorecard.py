@@ -28,7 +28,12 @@ def loans(rows=20_000, seed=0):
     months = np.where(random.random(rows) < 0.1, -9, random.integers(0, 60, rows))
     homes = ["own", "rent", "=family", "boat", "tent"]
     home = random.choice(homes, rows, p=[0.5, 0.3, 0.198, 0.001, 0.001])
-    risk = ((age - 48) / 20) ** 2 - np.log(income / 3000) + np.where(months < 0, -1, 1 - months / 30) + (home == "rent")
+    risk = (
+        ((age - 48) / 20) ** 2
+        - np.log(income / 3000)
+        + np.where(months < 0, -1, 1 - months / 30)
+        + (home == "rent")
+    )
     table = pd.DataFrame({"age": age, "income": income, "months": months, "home": home})
     table = table.assign(noise=random.normal(size=rows), risk=risk)
     table.loc[::25, "income"] = np.nan
@@ -50,7 +55,9 @@ def lines(card, column):
 def test_it_ranks_nearly_as_well_as_the_true_risk(card):
     is_bad = NEW["outcome"] == "bad"
     assert roc_auc_score(is_bad, -card.score_points(NEW)) > roc_auc_score(is_bad, NEW["risk"]) - 0.015
-    assert card.predict_proba(TRAIN)[:, 0].mean() == pytest.approx((TRAIN["outcome"] == "bad").mean(), abs=1e-3)
+    assert card.predict_proba(TRAIN)[:, 0].mean() == pytest.approx(
+        (TRAIN["outcome"] == "bad").mean(), abs=1e-3
+    )
 
 
 def test_the_ranges_are_few_large_and_round(card):
@@ -139,7 +146,9 @@ def test_the_table_is_the_arithmetic_of_given_edges():
 
 @pytest.mark.parametrize(("points", "odds", "double_every"), [(600, 50, 20), (0, 0.5, 100)])
 def test_points_are_the_scaled_odds(points, odds, double_every):
-    card = po.Scorecard(points=points, odds=odds, double_every=double_every, positive="bad").fit(TRAIN, "outcome")
+    card = po.Scorecard(points=points, odds=odds, double_every=double_every, positive="bad").fit(
+        TRAIN, "outcome"
+    )
     bad, good = card.predict_proba(NEW).T
     totals = card.score_points(NEW)
     assert totals.dtype.kind == "i"
@@ -152,7 +161,9 @@ def test_a_fact_that_many_columns_record_counts_once():
     values, is_new = random.normal(size=(20_000, 8)), random.random(20_000) < 0.1
     is_bad = random.random(20_000) < np.where(is_new, 0.5, expit(values.sum(axis=1) / 2 - 2))
     values[is_new] = np.nan
-    assert po.Scorecard().fit(values, is_bad).predict_proba(values[is_new][:1])[0, 1] == pytest.approx(0.5, abs=0.1)
+    assert po.Scorecard().fit(values, is_bad).predict_proba(values[is_new][:1])[0, 1] == pytest.approx(
+        0.5, abs=0.1
+    )
 
 
 def test_weights_are_frequencies():

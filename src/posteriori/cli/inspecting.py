@@ -38,7 +38,9 @@ def show(model: ModelFile, json: Json = False) -> None:
 
 def card(
     model: ModelFile,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE.xlsx", help="Write a workbook.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE.xlsx", help="Write a workbook.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Print a scorecard's ranges and points, or write them for Excel.

@@ -11,7 +11,6 @@ from sqlglot import exp
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import result_names
 from posteriori.export.arithmetic.posterior import posterior, total_points
-from posteriori.scorecard.card import POINTS, card_of
 from posteriori.export.sql.dialect import Dialect
 from posteriori.export.sql.duckdb import DuckDB
 from posteriori.export.sql.postgres import Postgres
@@ -20,6 +19,7 @@ from posteriori.export.sql.syntax import Sql, case, cast, integer, named, writab
 from posteriori.export.sql.writer import SqlWriter
 from posteriori.runtime.errors import ParameterError, listing, warn
 from posteriori.runtime.mentions import mention
+from posteriori.scorecard.card import POINTS, card_of
 
 _DIALECTS: dict[str, type[Dialect]] = {
     "duckdb": DuckDB,

@@ -21,8 +21,8 @@ from posteriori.inspection.explanation.wording import (
     shorten,
 )
 from posteriori.runtime.kinds import Kind
-from posteriori.scorecard.card import Card, card_of
 from posteriori.runtime.records import Array, Name
+from posteriori.scorecard.card import Card, card_of
 
 # The summary is for reading, so it is cut to a few screens of 80 characters. tables_ has all the numbers.
 _MOST_COLUMNS = 30

@@ -23,6 +23,7 @@ from posteriori.inspection.report.layout import in_lanes
 from posteriori.inspection.report.quality import TOP_SHARE, Quality
 from posteriori.runtime.atomic import replacing
 from posteriori.runtime.records import Name
+from posteriori.scorecard.card import card_of
 
 _MOST_CARDS = 20
 _MOST_RANKED = 30
@@ -81,6 +82,7 @@ def _contents(
         "rest": Counter(family_texts(model, ranking.index[_MOST_RANKED:]).values()),
         "left_out": _by_reason(model.left_out),
         "terms": [sort for block in model.statistics.blocks for sort in _terms_of(block.family)],
+        "scorecard": card_of(model),
         "cards": cards,
         "lanes": in_lanes(cards),
         "pairs": pair_cards(focused, assessment.sample),
