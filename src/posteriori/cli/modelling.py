@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from posteriori.families import Family
 
 MODEL_NAMES = (
-    "auto, naive, scorecard, lda, qda, orange, or naive Bayes with one family: robust, kernel, histogram, loess, poisson, "
-    "distribution, multinomial, bernoulli, complement, categorical, mestimate, text. "
+    "auto, naive, scorecard, lda, qda, orange, or naive Bayes with one family: robust, kernel, histogram, "
+    "loess, poisson, distribution, multinomial, bernoulli, complement, categorical, mestimate, text. "
     "Settings go in brackets: 'robust(method=mad)'."
 )
 

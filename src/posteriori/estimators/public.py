@@ -7,6 +7,7 @@ from posteriori.estimators.drop_in import GaussianNB
 from posteriori.estimators.linear_discriminant import LinearDiscriminantAnalysis
 from posteriori.estimators.loading import load
 from posteriori.estimators.naive import NaiveBayes
+from posteriori.estimators.scorecard import Scorecard
 from posteriori.estimators.validation import compare, cross_validate, evaluate
 from posteriori.inspection.evaluation.comparison import Comparison
 from posteriori.inspection.evaluation.evaluation import Evaluation

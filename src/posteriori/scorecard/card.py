@@ -14,6 +14,7 @@ from posteriori.evidence.lookup import Lookup
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.records import Array
 from posteriori.scorecard.terms import PointsScale, WeightOfEvidence, information_values, log_ratios
+from posteriori.summaries.cell_counts import CellCounts
 
 POINTS = "points"  # the name of the total beside a row's prediction
 
@@ -38,6 +39,7 @@ class Card(NamedTuple):
         frames = {}
         for (block, summary), lookup in zip(self.model.statistics.by_block(), self.points, strict=True):
             assert isinstance(block.family, WeightOfEvidence)
+            assert isinstance(summary, CellCounts)
             by_column = _by_column(lookup.values[:, 0], lookup.cells)
             for (characteristic, counts), cell_points in zip(
                 block.family.counted(summary), by_column, strict=True

@@ -137,7 +137,7 @@ def of_categories(column: Name, levels: Sequence[Any], counts: Array) -> tuple[C
     rows = counts.sum(axis=0)
     is_rare = rows < max(_FEWEST_CATEGORY_ROWS, _LEAST_CATEGORY_SHARE * rows.sum())
     is_rare &= rows < rows.sum() / _MOST_RANGES  # so that a small table keeps its few categories
-    common = sorted(np.flatnonzero(~is_rare), key=lambda position: str(levels[position]))
+    common = sorted(np.flatnonzero(~is_rare).tolist(), key=lambda position: str(levels[position]))
     named = [levels[position] for position in common]
     labels, counts_of_label = [str(level) for level in named], counts[:, common]
     if is_rare.any():
