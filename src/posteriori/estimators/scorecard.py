@@ -70,7 +70,7 @@ class Scorecard(Model):
     >>> loans = {"arrears": [0, 0, 3, 3], "outcome": ["good", "bad", "good", "bad"], "count": [800, 10, 150, 40]}
     >>> card = po.Scorecard(positive="bad").fit(loans, "outcome", sample_weight="count")
     >>> card.table_[["range", "rows", "points"]].values.tolist()
-    [['under 3', 810, 608], ['3 and over', 190, 530], ['missing', 0, 571]]
+    [['under 3', 810, 610], ['3 and over', 190, 527], ['missing', 0, 571]]
     """
 
     def __init__(

@@ -67,9 +67,14 @@ def _count_negative_codes(values: Array) -> int:
 def _count_nines(values: Array) -> int:
     """Values such as 98 or 999 at the top, after a gap that is wide for the column."""
     for count in range(1, min(_MOST_CODES, len(values) - 2) + 1):
-        code, amounts = values[-count], values[:-count]
-        if not _NINES.fullmatch(f"{code:.15g}"):
+        code, below = values[-count], values[:-count]
+        if not _is_nines(code):
             break
-        if code - amounts[-1] > max((amounts[-1] - amounts[0]) / 5, 5 * np.median(np.diff(amounts))):
+        lowest_amount = next((value for value in below if not _is_nines(value)), below[0])
+        if code - below[-1] > max((below[-1] - lowest_amount) / 5, 5 * np.median(np.diff(below))):
             return count
     return 0
+
+
+def _is_nines(value: float) -> bool:
+    return _NINES.fullmatch(f"{value:.15g}") is not None

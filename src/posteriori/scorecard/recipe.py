@@ -14,7 +14,9 @@ from posteriori.data.training import TrainingData
 from posteriori.engine.decisions import find_class
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
-from posteriori.engine.schema import Plan
+from posteriori.engine.schema import Plan, Schema
+from posteriori.engine.statistics import summarise
+from posteriori.engine.targets import check_has_rows
 from posteriori.families.family import Block
 from posteriori.runtime.errors import DataError, ParameterError, listing, warn
 from posteriori.runtime.kinds import Kind
@@ -66,7 +68,7 @@ class ScorecardRecipe(Recipe):
         _check_are_numbers(
             {"bins": edges, "monotone": [name for name in directions if directions[name]]}, numbers
         )
-        sample = self._draw_sample(training, Request((*numbers, *categories), schema.kinds))
+        sample = self._draw_sample(training, schema, (*numbers, *categories))
         ranged = self._range_numbers(sample, numbers, directions, edges) + _range_categories(
             sample, categories
         )
@@ -82,9 +84,12 @@ class ScorecardRecipe(Recipe):
         left_out = {**schema.left_out, **left_out, **unhelpful}
         return Plan(replace(schema, left_out=left_out, undecided=(), empty_columns=()), blocks)
 
-    def _draw_sample(self, training: TrainingData, request: Request) -> LabelledBatch:
+    def _draw_sample(self, training: TrainingData, schema: Schema, columns: Sequence[Name]) -> LabelledBatch:
+        request = Request(columns, schema.kinds)
         size = int(np.clip(_SAMPLE_CELLS // len(request.columns), _FEWEST_SAMPLE_ROWS, _MOST_SAMPLE_ROWS))
         sample, _ = draw(training, request, size, seed=0)
+        if not len(sample.classes):
+            check_has_rows(summarise(training, Plan(schema, ())))
         if len(sample.classes) != 2:
             raise DataError(
                 "Only binary classification is supported. A scorecard needs two classes, but the target has "

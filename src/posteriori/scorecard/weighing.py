@@ -1,5 +1,6 @@
 """Weighing the characteristics against each other, since naive Bayes counts what they share twice."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -82,37 +83,51 @@ def weigh(
 
 
 def _range_weights(sample: LabelledBatch, columns: Sequence[RangedColumn]) -> tuple[dict[Name, Array], float]:
+    """Regress on one term for each column, and one for each fact that several columns record."""
     strongest = sorted(columns, key=lambda column: -column.information_value)[:_MOST_WEIGHED]
-    shares = _shares_of_one_fact(strongest)
-    evidence = np.array(
-        [(shares[column.name] * column.log_ratios)[column.range_of_row] for column in strongest]
-    )
-    range_counts = np.array([max(1, np.count_nonzero(column.log_ratios)) for column in strongest])
+    term_of_range = {
+        column.name: np.full(len(column.log_ratios), term) for term, column in enumerate(strongest)
+    }
+    share_of_range = {column.name: np.ones(len(column.log_ratios)) for column in strongest}
+    facts = _shared_facts(strongest)
+    for term, fact in enumerate(facts, len(strongest)):
+        for name, line in fact:
+            term_of_range[name][line] = term
+            share_of_range[name][line] = 1 / len(fact)
+
+    evidence = np.zeros((len(strongest) + len(facts), len(sample.labels)))
+    range_counts = np.ones(len(evidence))
+    for term, column in enumerate(strongest):
+        range_counts[term] = max(1, np.count_nonzero(column.log_ratios))
+        shared_ratios = share_of_range[column.name] * column.log_ratios
+        for part_of in np.unique(term_of_range[column.name]):
+            evidence[part_of] += (shared_ratios * (term_of_range[column.name] == part_of))[
+                column.range_of_row
+            ]
     with serial_blas():
         weights, offset = fit_weights(evidence, sample.labels, sample.weights, range_counts)
-    return {
-        column.name: weight * shares[column.name] for column, weight in zip(strongest, weights, strict=True)
-    }, offset
+    return {name: weights[terms] * share_of_range[name] for name, terms in term_of_range.items()}, offset
 
 
-def _shares_of_one_fact(columns: Sequence[RangedColumn]) -> dict[Name, Array]:
-    """For each range, 1, or an equal share if special ranges of other columns hold the same rows.
+def _shared_facts(columns: Sequence[RangedColumn]) -> list[list[tuple[Name, int]]]:
+    """Groups of special ranges, each given as its column and line, that hold the same rows.
 
     An applicant with no credit record has a code in every column from the bureau. That is one piece of evidence,
     and a weight for each column cannot undo its being counted twenty times.
     """
-    shares = {column.name: np.ones(len(column.log_ratios)) for column in columns}
     special = [
         (column, line)
         for column in columns
         for line in column.characteristic.special
         if column.log_ratios[line]
     ]
-    if len(special) > 1:
-        members = np.array([column.range_of_row == line for column, line in special], np.float32)
-        in_both = members @ members.T
-        sizes = np.diag(in_both)
-        twins = (in_both >= _SAME_ROWS * np.maximum.outer(sizes, sizes)).sum(axis=1)
-        for (column, line), count in zip(special, twins, strict=True):
-            shares[column.name][line] = 1 / count
-    return shares
+    if len(special) < 2:
+        return []
+    members = np.array([column.range_of_row == line for column, line in special], np.float32)
+    in_both = members @ members.T
+    sizes = np.diag(in_both)
+    first_twins = (in_both >= _SAME_ROWS * np.maximum.outer(sizes, sizes)).argmax(axis=1)
+    groups = defaultdict(list)
+    for (column, line), first_twin in zip(special, first_twins.tolist(), strict=True):
+        groups[first_twin].append((column.name, line))
+    return [group for group in groups.values() if len(group) > 1]

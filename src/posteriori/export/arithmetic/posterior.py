@@ -1,5 +1,6 @@
 """From a model's evidence to scores, probabilities and a decision, in the order that ``Scorer`` takes."""
 
+from dataclasses import replace
 from typing import Generic, NamedTuple, cast
 
 import numpy as np
@@ -38,8 +39,10 @@ def posterior(model: FittedModel, writer: Writer[V]) -> Posterior[V]:
 
 
 def total_points(card: Card, writer: Writer[V]) -> V:
-    """A scorecard's total, of shape (1,). It is the score of one class whose evidence is the points."""
-    return cast(V, _scores(Scorer(np.array([POINTS]), np.zeros(1), card.points), writer))
+    """A scorecard's total. Only differences between classes are written out, so it is scored against a 0."""
+    lookups = [replace(lookup, values=lookup.values * [0, 1]) for lookup in card.points]
+    scores = _scores(Scorer(np.arange(2), np.zeros(2), lookups), writer)
+    return cast(V, (scores[1] - scores[0]).kept(POINTS))
 
 
 def _scores(scorer: Scorer, writer: Writer) -> Values:

@@ -53,7 +53,7 @@ def select_predictions(model: FittedModel, table: str, dialect_name: str) -> str
     proba, choice = posterior(model, writer)
     values = [*choice.elements.flat, *proba.elements]
     if card:
-        values += [*total_points(card, writer).elements]
+        values += [*total_points(card, writer).elements.flat]
     query = dialect.query(source, writer.steps, values, results)
     return query.sql(dialect.name, copy=False, pretty=True, max_text_width=_LINE_WIDTH)
 
