@@ -10,6 +10,7 @@ nav:
       - guides/biomarkers.md
   - Using it:
       - families.md
+      - scorecards.md
       - explanations.md
       - plots.md
       - drift.md

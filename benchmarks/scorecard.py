@@ -37,14 +37,19 @@ def their_card(table: pd.DataFrame, labels: np.ndarray) -> Any:
 
 def with_objects(table: pd.DataFrame) -> pd.DataFrame:
     """Strings as optbinning takes them."""
-    return table.astype(dict.fromkeys(table.columns.difference(table.select_dtypes("number").columns), object))
+    return table.astype(
+        dict.fromkeys(table.columns.difference(table.select_dtypes("number").columns), object)
+    )
 
 
 def fit(name: str) -> Race:
     train, test, train_labels, test_labels = split(name)
 
     def check(ours: Any, theirs: Any) -> None:
-        for side, proba in (("ours", ours.predict_proba(test)), ("theirs", theirs.predict_proba(with_objects(test)))):
+        for side, proba in (
+            ("ours", ours.predict_proba(test)),
+            ("theirs", theirs.predict_proba(with_objects(test))),
+        ):
             auc, loss = roc_auc_score(test_labels, proba[:, 1]), log_loss(test_labels, proba)
             print(f"  {name}, {side}: AUC {auc:.4f}, log loss {loss:.4f}")
             assert auc > 0.7

@@ -37,6 +37,8 @@ from posteriori.families.codes import Codes
 from posteriori.families.counts import UnroundedBernoulli
 from posteriori.families.family import Block
 from posteriori.families.flags import GaussianOrFlag
+from posteriori.scorecard.characteristics import Characteristic
+from posteriori.scorecard.terms import PointsScale, WeightOfEvidence
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.cluster_sums import ClusterSums
 from posteriori.summaries.moments import Moments
@@ -167,5 +169,15 @@ _INNER_FAMILIES = {
     "tuned tokens": _part(Tuned, "words", "tokens", "slope"),
 }
 
-PARTS: dict[str, Part] = _MODEL | _ENCODINGS | _SUMMARIES | _EVIDENCE | _INNER_FAMILIES
+_SCORECARD = {
+    "weights of evidence": _part(
+        WeightOfEvidence, "cells", "characteristics", "offset", "scale", classes="labels"
+    ),
+    "characteristic": _part(
+        Characteristic, "column", "ranges", "range_of_cell", "rising", "special", "weights"
+    ),
+    "points scale": _part(PointsScale, "points", "odds", "double_every"),
+}
+
+PARTS: dict[str, Part] = _MODEL | _ENCODINGS | _SUMMARIES | _EVIDENCE | _INNER_FAMILIES | _SCORECARD
 TAGS: dict[type, str] = {part.python_class: tag for tag, part in PARTS.items()}
