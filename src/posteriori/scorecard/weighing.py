@@ -98,7 +98,7 @@ def _range_weights(sample: LabelledBatch, columns: Sequence[RangedColumn]) -> tu
     evidence = np.zeros((len(strongest) + len(facts), len(sample.labels)))
     range_counts = np.ones(len(evidence))
     for term, column in enumerate(strongest):
-        range_counts[term] = max(1, np.count_nonzero(column.log_ratios))
+        range_counts[term] = max(1, int(np.count_nonzero(column.log_ratios)))
         shared_ratios = share_of_range[column.name] * column.log_ratios
         for part_of in np.unique(term_of_range[column.name]):
             evidence[part_of] += (shared_ratios * (term_of_range[column.name] == part_of))[
