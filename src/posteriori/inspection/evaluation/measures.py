@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -71,7 +72,12 @@ class Measures:
         ):  # chance alone leaves gaps, so the true error may be lower by so much
             by_chance = self.calibration.error_by_chance(self.units.cases_per_weight)
             return max(0.0, value - margin - by_chance), min(1.0, value + margin)
-        return share_interval(value, margin, self._weight_behind(measure) * self.units.cases_per_weight)
+        cases = self._weight_behind(measure) * self.units.cases_per_weight
+        low, high = share_interval(value, margin, cases)
+        if measure == "ks":
+            by_chance = self._of_ranking["ks_by_chance"] / self.units.cases_per_weight ** (2 / 3)
+            low = max(0.0, low - by_chance)
+        return low, high
 
     @cached_property
     def units(self) -> Units:
@@ -101,9 +107,10 @@ class Measures:
 
     @cached_property
     def _of_ranking(self) -> dict[str, float]:
-        by_class = [(ranking.auc, ranking.average_precision, ranking.ks) for _, ranking in self.rankings()]
-        means = np.mean(by_class or [(np.nan, np.nan, np.nan)], axis=0)
-        return dict(zip(OF_RANKING, means.tolist(), strict=True))
+        names = (*OF_RANKING, "ks_by_chance")
+        by_class = [attrgetter(*names)(ranking) for _, ranking in self.rankings()]
+        means = np.mean(by_class, axis=0).tolist() if by_class else [np.nan] * len(names)
+        return dict(zip(names, means, strict=True))
 
     @cached_property
     def _influence_on_ranking(self) -> Array:

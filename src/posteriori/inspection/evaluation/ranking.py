@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from posteriori.runtime.records import Array
 
@@ -79,6 +80,18 @@ class Ranking:
     def ks(self) -> float:
         """The Kolmogorov-Smirnov statistic: the widest gap between the two classes' distributions of scores."""
         return float(abs(self.recall[self._widest_step] - self.false_rate[self._widest_step]))
+
+    @property
+    def ks_by_chance(self) -> float:
+        """How much ``ks`` gains from being the widest of many noisy gaps, if weights count cases.
+
+        Near its peak the gap is a parabola plus a random walk, whose maximum has a mean of almost exactly 1
+        in standard units (Daniels and Skyrme, 1985). The parabola is taken from normal scores.
+        """
+        peak = ndtri(np.clip((1 + self.ks) / 2, 0.501, 0.999))
+        density = np.exp(-(peak**2) / 2) / np.sqrt(2 * np.pi)
+        noise = 1 / self.positives + 1 / self.negatives
+        return float(np.cbrt(noise**2 * density / (2 * peak)))
 
     def ks_influence(self) -> Array:
         widest = self._widest_step

@@ -75,8 +75,17 @@ class Quality:
         return float(1 - np.square(self._shares).sum()) / (2 if len(self.evaluation.classes) == 2 else 1)
 
     @property
-    def is_lopsided(self) -> bool:
-        return self.is_ranked and self.accuracy_of_guessing > _LOPSIDED
+    def leads_with_ranking(self) -> bool:
+        """Accuracy says little of a rare class, or of decisions that do not aim at it."""
+        return self.is_ranked and (self.accuracy_of_guessing > _LOPSIDED or not self.decision.is_likeliest)
+
+    @property
+    def cost_of_guessing(self) -> float:
+        """Of always giving the one answer that costs least."""
+        trial = self.evaluation.trial
+        assert trial.decision.costs is not None
+        support = trial.confusion.support[: len(trial.classes)]
+        return float((support @ trial.decision.costs).min() / support.sum())
 
     @property
     def mean_recall(self) -> float:
