@@ -19,15 +19,24 @@ def usual_thresholds(rows: ScoredRows, positive: int) -> Array:
 
 
 def cutoff_table(rows: ScoredRows, positive: int, costs: Array | None, thresholds: Array) -> pd.DataFrame:
+    rising = np.sort(thresholds)
+    thresholds_reached = np.searchsorted(rising, rows.proba[:, positive], side="right")
+
+    def totals_flagged(values: Array) -> Array:
+        by_reach = np.bincount(thresholds_reached, rows.weight * values, len(rising) + 1)
+        from_each = by_reach[::-1].cumsum()[::-1]
+        return from_each[np.searchsorted(rising, thresholds) + 1]
+
     is_positive = rows.truth == positive
-    total, positives = rows.weight.sum(), rows.weight[is_positive].sum()
-    flagged, found, cost = np.empty((3, len(thresholds)))
-    for line, threshold in enumerate(thresholds):
-        decided = Decision(positive, threshold).choose(rows.proba)
-        flagged_weights = rows.weight * (decided == positive)
-        flagged[line] = flagged_weights.sum()
-        found[line] = flagged_weights[is_positive].sum()
-        cost[line] = np.average(costs_paid(rows.truth, decided, costs), weights=rows.weight)
+    total = rows.weight.sum()
+    positives = rows.weight[is_positive].sum()
+    flagged = totals_flagged(np.ones(len(rows)))
+    found = totals_flagged(is_positive)
+
+    if_passed = costs_paid(rows.truth, Decision(positive, threshold=np.inf).choose(rows.proba), costs)
+    if_flagged = costs_paid(rows.truth, np.full(len(rows), positive), costs)
+    cost = ((rows.weight * if_passed).sum() + totals_flagged(if_flagged - if_passed)) / total
+
     with np.errstate(invalid="ignore"):  # a threshold may flag nothing
         precision = found / flagged
         measures = {

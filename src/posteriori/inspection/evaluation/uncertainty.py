@@ -45,8 +45,8 @@ class Units:
     """The independent units among some scored rows."""
 
     def __init__(self, rows: ScoredRows, *, are_groups: bool) -> None:
-        self._unit_of_entry, self._names = pd.factorize(rows.unit)
         self._entry_weights = rows.weight
+        self._unit_of_entry, self._names = pd.factorize(rows.unit)
         weights = np.bincount(self._unit_of_entry, rows.weight)
         # A row of whole weight stands for so many independent cases. Any other unit is one case.
         are_counts = not are_groups and np.allclose(weights, weights.round(), rtol=1e-9, atol=0)
