@@ -67,6 +67,13 @@ def test_tuning_is_not_fooled_by_a_model_that_remembers_its_rows():
     assert model.predict(noise[400:]).mean() > 0.7
 
 
+def test_tuning_counts_rows_and_says_when_there_are_too_few():
+    table = loans(500, 0)
+    assert po.NaiveBayes(threshold="f1").fit(table, "status", np.full(500, 1 / 500)).threshold_ is not None
+    with pytest.warns(po.DataWarning, match="too few rows to tune"):
+        assert po.NaiveBayes(threshold="f1").fit([[1], [2], [3], [5]], list("abab")).threshold_ is None
+
+
 def test_an_update_tunes_on_rows_that_the_model_had_not_seen():
     model = po.NaiveBayes(positive="bad", threshold="balanced")
     for seed in range(8):

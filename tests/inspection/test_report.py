@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -49,7 +50,9 @@ def noise(rows):
 )
 def test_it_says_what_was_fitted_and_left_out(model, report):
     table = TABLE.assign(key=[f"k{row}" for row in TABLE.index])
-    words = report(model.fit(table, "label"), table)
+    with pytest.warns(po.DataWarning, match="identifier"):
+        model.fit(table, "label")
+    words = report(model, table)
     assert f"{type(model).__name__} learnt 3 classes from 240 rows" in words
     assert re.search(r"Left out.*key: [^<]*identifier", words)
     assert f"{model.feature_importances_.max():.1%}" in words
@@ -130,6 +133,24 @@ def test_streams_kept_data_sparse_matrices_and_tiny_tables(report):
         po.BernoulliNB().fit(matrix, table.label), matrix, y=table.label
     )
     assert "1 class from 1 row" in report(po.NaiveBayes().fit([[1]], ["a"]), [[1]], y=["a"])
+
+
+def test_a_user_s_matplotlib_settings_change_nothing(tmp_path):
+    model = po.NaiveBayes().fit(TABLE, "label ~ x")
+    model.report(tmp_path / "plain.html", TABLE)
+    with matplotlib.style.context(["dark_background", {"text.usetex": True, "lines.linewidth": 9}]):
+        model.report(tmp_path / "styled.html", TABLE)
+    assert (tmp_path / "styled.html").read_bytes() == (tmp_path / "plain.html").read_bytes()
+
+
+def test_the_page_does_not_grow_with_the_classes(tmp_path):
+    random, sizes = np.random.default_rng(0), []
+    for class_count in 70, 200:
+        labels = np.arange(1000) % class_count
+        table = random.normal(labels / class_count)[:, None]
+        po.GaussianNB().fit(table, labels).report(tmp_path / "report.html", table, y=labels)
+        sizes.append((tmp_path / "report.html").stat().st_size)
+    assert sizes[1] < 1.3 * sizes[0]
 
 
 def test_a_failure_leaves_the_old_page(tmp_path):

@@ -44,7 +44,16 @@ class Recipe:
             check_is_categorical(model.statistics, training.target)
             model.check_priors(complete=True)
             check_named_classes(self.settings.positive, self.settings.costs, model.classes)
-            return self._tuned(model, training)
+            model = self._tuned(model, training)
+        if (
+            self.settings.tunes_threshold
+            and model.decision.positive is not None
+            and model.decision.is_likeliest
+        ):
+            warn(
+                f"There are too few rows to tune {mention('threshold')}, so the likeliest class is predicted."
+            )
+        return model
 
     def begin(self, training: TrainingData, classes: Any = None) -> FittedModel:
         """The model of the first of several batches. Later ones may bring more classes."""
@@ -71,7 +80,8 @@ class Recipe:
         """``model``, which has just learnt these rows, with its threshold tuned if it is to be."""
         if not self.settings.tunes_on_held_out_rows:
             return model.tuned_on(training)
-        if model.decision.positive is None or model.class_weight.sum() < 2 * _TUNING_FOLDS.count:
+        cases = max(model.statistics.rows, model.class_weight.sum())
+        if model.decision.positive is None or cases < 2 * _TUNING_FOLDS.count:
             return model
         untuned = replace(self, settings=self.settings._replace(threshold=None))
         training = replace(training, even_batches=True)  # every pass must deal the same folds

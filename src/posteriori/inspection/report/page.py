@@ -88,8 +88,9 @@ def _contents(
         "pairs": pair_cards(focused, assessment.sample),
         "positive": focused.positive_label if len(model.classes) == 2 else None,
         "assessment": assessment,
-        "quality": evaluation and Quality(evaluation, model.decision),
+        "quality": evaluation and Quality(evaluation, model),
         "is_by_time": scheme.time is not None,
+        "is_group_a_predictor": isinstance(scheme.groups, str) and scheme.groups in ranking.index,
         "has_costs": model.decision.costs is not None,
         "top_share": TOP_SHARE,
     }

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from posteriori.engine.decisions import Decision
+from posteriori.engine.fitted import FittedModel
 from posteriori.inspection.evaluation.confusion import Flagging
 from posteriori.inspection.evaluation.cutoffs import usual_thresholds
 from posteriori.inspection.evaluation.evaluation import Evaluation
@@ -29,18 +30,10 @@ class Quoted(NamedTuple):
 @dataclass(frozen=True)
 class Quality:
     evaluation: Evaluation
-    decision: Decision  # that of the model itself
+    model: FittedModel
 
     def quoted(self, measure: str) -> Quoted:
-        if measure not in self._quoted:
-            self._quoted[measure] = Quoted(
-                self.evaluation.trial.value(measure), *self.evaluation.interval(measure)
-            )
-        return self._quoted[measure]
-
-    @cached_property
-    def _quoted(self) -> dict[str, Quoted]:
-        return {}
+        return Quoted(self.evaluation.trial.value(measure), *self.evaluation.interval(measure))
 
     @property
     def is_ranked(self) -> bool:
@@ -54,7 +47,7 @@ class Quality:
     # What guessing would do
 
     @cached_property
-    def _shares(self) -> Any:
+    def _shares(self) -> pd.Series:
         support = self.evaluation.per_class["support"]
         return support[support > 0] / support.sum()
 
@@ -77,7 +70,8 @@ class Quality:
     @property
     def leads_with_ranking(self) -> bool:
         """Accuracy says little of a rare class, or of decisions that do not aim at it."""
-        return self.is_ranked and (self.accuracy_of_guessing > _LOPSIDED or not self.decision.is_likeliest)
+        aims_at_accuracy = self.model.decision.is_likeliest or self.model.settings.threshold == "accuracy"
+        return self.is_ranked and (self.accuracy_of_guessing > _LOPSIDED or not aims_at_accuracy)
 
     @property
     def cost_of_guessing(self) -> float:
@@ -112,10 +106,11 @@ class Quality:
     @property
     def cutoff(self) -> float | None:
         """The model's own, on the probability of the class of interest. None if no one number describes it."""
-        if len(self.evaluation.classes) != 2 and self.decision.threshold is None:
+        decision = self.model.decision
+        if len(self.evaluation.classes) != 2 and decision.threshold is None:
             return None
-        is_same_class = self.decision.positive == self.evaluation.trial.decision.positive
-        return self.decision.cutoff if is_same_class else 1 - self.decision.cutoff
+        is_same_class = decision.positive == self.evaluation.trial.decision.positive
+        return decision.cutoff if is_same_class else 1 - decision.cutoff
 
     def cutoffs(self) -> list[dict[Any, Any]]:
         """The usual thresholds that flag up to half the rows or all that are positive, and the model's own."""
