@@ -23,6 +23,13 @@ class Database:
         cursor = self.connection.execute(query)
         return pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
 
+    def score(self, model, table, name="rows"):
+        """The table, with the columns that the model's query adds."""
+        table = as_arrow(table)
+        self.store(name, table.append_column("row number", pa.array(range(len(table)), pa.int64())))
+        result = self.run(model.to_sql(quoted(name), self.dialect))
+        return result.sort_values("row number").drop(columns="row number")
+
     def create(self, name, table, types):
         columns = ", ".join(f"{quoted(field.name)} {types[str(field.type)]}" for field in table.schema)
         self.connection.execute(f"DROP TABLE IF EXISTS {quoted(name)}")

@@ -44,6 +44,12 @@ def decompositions() -> dict[str, str]:
     return {whole: parts for whole in characters if (parts := unicodedata.normalize("NFD", whole)) != whole}
 
 
+def accents() -> set[str]:
+    """The characters that composition may move, or join to an earlier one."""
+    later_parts = alphabet_of(parts[1:] for parts in decompositions().values())
+    return later_parts | set(filter(unicodedata.combining, map(chr, range(FIRST_UNTABULATED))))
+
+
 def respellings(alphabet: set[str]) -> list[tuple[str, str]]:
     """Replacements that, made in order, compose a text and put it in lower case, as far as the alphabet goes.
 

@@ -11,7 +11,7 @@ from posteriori.encoding.damping import DampedCounts, DampedWords
 from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.export.arithmetic.columnwise import Terms
-from posteriori.export.arithmetic.refusals import formula_for, refuse_characters
+from posteriori.export.arithmetic.refusals import formula_for
 from posteriori.export.arithmetic.values import Operand, Values, where
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.runtime.records import Array
@@ -74,8 +74,6 @@ def _vetoed(line: Values, reasons_against: Values) -> Values:
 
 def _text(evidence: Linear, words: Words, writer: Writer, *, is_damped: bool) -> Terms:
     """A text is one term. Every sum over its words is taken in one pass over it."""
-    if words.characters is not None:
-        refuse_characters(words, writer)
     if not len(words):
         return
     classes = evidence.slope.shape[1]

@@ -7,7 +7,6 @@ from posteriori.encoding.cells import Cells
 from posteriori.encoding.counts import Counter
 from posteriori.evidence.shape import Evidence
 from posteriori.export.arithmetic.writer import Writer
-from posteriori.families.text import Text
 from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.mentions import mention
 
@@ -25,14 +24,6 @@ def formula_for(
             f"{mention('columns', {part.columns[0]: 'drop'})}."
         )
     return formulas[type(part)]
-
-
-def refuse_characters(words: Counter, writer: Writer) -> None:
-    (column,) = words.columns
-    raise ParameterError(
-        f"Column {column!r} is scored by runs of characters, which cannot be written as {writer.language}. "
-        f"Keep it to words with {mention('columns', {column: Text()})}."
-    )
 
 
 def refuse_cap(evidence: Evidence, writer: Writer) -> None:

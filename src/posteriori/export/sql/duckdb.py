@@ -104,6 +104,7 @@ class DuckDB(TextDialect):
     summing_template = "LIST_SUM([the_entry FOR place IN the_places])"
     composing_template = "NFC_NORMALIZE(the_text)"
     matching_template = "REGEXP_EXTRACT_ALL(the_text, the_pattern)"
+    spelling_out_template = "STRING_SPLIT(' ' || ARRAY_TO_STRING(the_tokens, '  ') || ' ', '')"
     distinct_template = "LIST_DISTINCT(the_vector)"
 
     def _double_literal(self, spelling: str) -> str:

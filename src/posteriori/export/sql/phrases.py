@@ -3,8 +3,7 @@
 from sqlglot import exp
 
 from posteriori.encoding.words import Words
-from posteriori.export.arithmetic.characters import alphabet_of
-from posteriori.export.arithmetic.vocabulary import runs_of
+from posteriori.export.arithmetic.vocabulary import Vocabulary
 from posteriori.export.sql.dialect import Dialect
 from posteriori.export.sql.steps import Steps
 from posteriori.export.sql.syntax import Sql, chain
@@ -22,10 +21,11 @@ def phrases_in(text: Sql, words: Words, dialect: Dialect, steps: Steps) -> Sql:
             f"{mention('dialect', 'duckdb')} or {mention('dialect', 'postgres')}, or leave the column out with "
             f"{mention('columns', {name: 'drop'})}."
         )
-    by_length = runs_of(words)
-    alphabet = alphabet_of(words.phrases.to_pylist())
+    token_runs, character_runs, alphabet = Vocabulary.of(words)
     tokens = steps.add_one("tokens", dialect.tokens(text, alphabet, words.punctuation))
-    found = [dialect.find_runs(tokens, length, " ", positions) for length, positions in by_length.items()]
+    characters = steps.add_one("characters", dialect.fill(dialect.spelling_out_template, tokens=tokens))
+    found = [dialect.find_runs(tokens, length, " ", runs) for length, runs in token_runs.items()]
+    found += [dialect.find_runs(characters, length, "", runs) for length, runs in character_runs.items()]
     positions = chain(exp.DPipe, found)
     if words.presence:
         positions = dialect.fill(dialect.distinct_template, vector=positions)

@@ -130,6 +130,7 @@ class Postgres(RowDialect, TextDialect):
     summing_template = "(SELECT SUM(the_entry) FROM UNNEST(the_places) AS place)"
     composing_template = "NORMALIZE(the_text)"
     matching_template = "ARRAY(SELECT found[1] FROM REGEXP_MATCHES(the_text, the_pattern, 'g') AS found)"
+    spelling_out_template = "STRING_TO_ARRAY(' ' || ARRAY_TO_STRING(the_tokens, '  ') || ' ', NULL)"
     distinct_template = "ARRAY(SELECT DISTINCT item FROM UNNEST(the_vector) AS item)"
 
     def identity_of(self, name: str) -> bytes:

@@ -15,6 +15,9 @@ class TextDialect(Dialect):
 
     composing_template: ClassVar[str]  # the_text in the normal form NFC
     matching_template: ClassVar[str]  # the vector of the matches of the_pattern in the_text
+    spelling_out_template: ClassVar[
+        str
+    ]  # the vector of the characters of the_tokens, spaced as ``Vocabulary`` says
     distinct_template: ClassVar[str]  # the_vector without repeats
 
     @abstractmethod

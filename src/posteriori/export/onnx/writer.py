@@ -1,0 +1,130 @@
+"""The ``Writer`` of ONNX, which takes all the terms of a shape, and all the rows, in each operation."""
+
+import sys
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+from onnx import TensorProto
+
+from posteriori.encoding.cells import MISSING, UNSEEN, Levels
+from posteriori.encoding.trees import Trees
+from posteriori.encoding.words import Words
+from posteriori.engine.schema import Schema
+from posteriori.export.arithmetic.categories import are_doubles, number_cells, text_cells
+from posteriori.export.arithmetic.writer import Writer
+from posteriori.export.onnx import ensembles, missing, phrases
+from posteriori.export.onnx.batch import BatchValues, as_input
+from posteriori.export.onnx.categories import find_strings
+from posteriori.export.onnx.graph import Graph, Tensor
+from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.kinds import Kind
+from posteriori.runtime.mentions import mention
+from posteriori.runtime.records import Array, Name
+
+
+class OnnxWriter(Writer[BatchValues]):
+    language = "ONNX"
+    terms_at_once = sys.maxsize
+
+    def __init__(self, schema: Schema, columns: Sequence[Name], other_names: Collection[str]) -> None:
+        super().__init__(schema)
+        self.graph = Graph({*map(str, columns), *other_names})
+        # A column that no term reads keeps the type that it had in training.
+        self.input_types: dict[Name, int] = {
+            name: TensorProto.STRING if schema.kinds.get(name) is Kind.STRING else TensorProto.DOUBLE
+            for name in columns
+        }
+        self._stacked = cache(self._stack)
+
+    def _input(self, name: Name, element_type: int) -> Tensor:
+        self.input_types[name] = element_type
+        return Tensor(self.graph, str(name))
+
+    # Reading a row
+
+    def read_numbers(self, names: Sequence[Name]) -> BatchValues:
+        return self._stacked(tuple(names))
+
+    def _stack(self, names: tuple[Name, ...]) -> BatchValues:
+        columns = [self._input(name, TensorProto.DOUBLE) for name in names]
+        return self._vector(self.graph.concatenate(columns), len(names))
+
+    def _vector(self, end_to_end: Tensor, length: int) -> BatchValues:
+        return BatchValues(end_to_end.reshape(length, -1), (length,))
+
+    def categories(self, levels: Levels, terms: Sequence[int] | Array) -> BatchValues:
+        by_name = {levels.columns[term]: levels.labels(term) for term in terms}
+        textual = [name for name, labels in by_name.items() if self._holds_strings(name, labels)]
+        numeric = [name for name in by_name if name not in textual]
+        parts = []
+        if textual:
+            columns = [self._input(name, TensorProto.STRING) for name in textual]
+            parts.append(find_strings(columns, [text_cells(by_name[name]) for name in textual]))
+        if numeric:
+            numbers = self.numbers(numeric)
+            for position, name in enumerate(numeric):
+                cells = number_cells(by_name[name]) | {np.nan: MISSING}
+                parts.append(numbers[position].tensor.find(cells, UNSEEN))
+        order = {name: position for position, name in enumerate(textual + numeric)}
+        return self._vector(self.graph.concatenate(parts), len(order))[
+            np.array([order[name] for name in by_name])
+        ]
+
+    def _holds_strings(self, name: Name, labels: Sequence[object]) -> bool:
+        if not labels:
+            return self.input_types[name] == TensorProto.STRING
+        if any(isinstance(label, str) for label in labels):
+            return True
+        if not are_doubles(labels):
+            raise ParameterError(
+                f"Column {name!r} has codes of more than 15 digits, which an ONNX input of doubles cannot tell "
+                f"apart. Fit on them as strings, as with {mention('ReadOptions.types', {name: 'string'})}."
+            )
+        return False
+
+    def bins(self, numbers: BatchValues, edges: Sequence[Array]) -> BatchValues:
+        return BatchValues(ensembles.find_bins(numbers.tensor, edges), numbers.shape)
+
+    def word_totals(self, words: Words, weights: Array) -> BatchValues:
+        texts = self._input(words.columns[0], TensorProto.STRING)
+        totals = phrases.word_totals(texts, words, weights)
+        return BatchValues(texts.equals("").choose(np.nan, totals), (len(weights),))
+
+    # Building arrays
+
+    def constant(self, numbers: Array) -> BatchValues:
+        rows = Tensor(self.graph, str(next(iter(self.input_types)))).apply("Shape")
+        return BatchValues(self.graph.apply("Expand", as_input(numbers), rows), numbers.shape)
+
+    def concatenate(self, parts: Sequence[BatchValues]) -> BatchValues:
+        joined = self.graph.concatenate([part.tensor for part in parts])
+        return BatchValues(joined, (sum(part.shape[0] for part in parts),))
+
+    # Loops
+
+    def tree_totals(self, trees: Trees, ranks: BatchValues, entries: Array) -> BatchValues:
+        ends = ensembles.walk_trees(ranks.tensor, trees)
+        by_tree = self.graph.apply("Gather", entries, ends, axis=1)
+        return BatchValues(by_tree.sum(axis=1), (len(entries),))
+
+    def least_squared_lengths(self, matrices: Sequence[Array], point: BatchValues) -> BatchValues:
+        # Repeating a stack's matrices makes all stacks equally high, and changes no least length.
+        highest = max(map(len, matrices))
+        stacks = np.array([np.resize(stack, (highest, *stack.shape[1:])) for stack in matrices])
+        rows = stacks.reshape(-1, stacks.shape[-1])
+        products = rows[:, 1:] @ point + rows[:, 0]
+        lengths = products.squared().reshape(*stacks.shape[:-1]).sum(axis=2)
+        return BatchValues(lengths.tensor.min(axis=1), (len(stacks),))
+
+    def marginal_correction(
+        self, precision: Array, point: BatchValues, left: BatchValues, right: BatchValues | Array
+    ) -> BatchValues:
+        classes = left.shape[0]
+        corrections = missing.marginal_correction(
+            precision, point.tensor, left.tensor, as_input(right), classes
+        )
+        return BatchValues(corrections, (classes,))
+
+    def filled_in(self, point: BatchValues, slopes: Array, sweeps: int) -> BatchValues:
+        return BatchValues(missing.filled_in(point.tensor, slopes, sweeps), point.shape)
