@@ -14,7 +14,8 @@ from posteriori.export.arithmetic.values import Values
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.runtime.records import Array
 
-# Each array has the shape (classes, terms) and no missing number. It is added up before the next is asked for.
+# Each array has the shape (classes, terms), or (classes,) for one term, and no missing number.
+# It is added to the scores before the next is asked for.
 Terms = Iterator[Values]
 
 DECIMALS = 10  # kept of a log likelihood: far more than an agreement of 1e-6 needs, and it shortens a query
@@ -44,7 +45,8 @@ def quadratic(evidence: Quadratic, writer: Writer) -> Terms:
         mean = evidence.mean[terms].T
         mean = np.where(np.abs(mean) < 1e-30 * width, 0.0, mean)  # so small a mean could only underflow
         narrowest = width.min(axis=0)
-        x = writer.numbers([evidence.columns[term] for term in terms])
+        names = [evidence.columns[term] for term in terms]
+        x = writer.numbers(names) if evidence.background is not None else writer.numbers_to_square(names)
         x = x.bounded(narrowest, narrowest * ROOT_OF_LARGEST)
         log_density = peaks[terms].T - ((x - mean) / width).squared()
         if evidence.background is not None:

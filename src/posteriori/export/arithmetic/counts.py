@@ -93,7 +93,7 @@ def _text(evidence: Linear, words: Words, writer: Writer, *, is_damped: bool) ->
     line = summed(evidence, 0).or_zero()
     if evidence.veto is not None:
         line = _vetoed(line, summed(evidence.veto, classes))
-    yield line.reshape(classes, 1)
+    yield line
 
 
 COUNTER_FORMULAS: dict[type, Callable[[Linear, Any, Writer], Terms]] = {

@@ -1,6 +1,7 @@
 """The formulas of the shapes that read many columns at once: LDA, QDA, trees, and densities of whole rows."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,18 +61,22 @@ def quadratic_form(evidence: QuadraticForm, writer: Writer) -> Terms:
     if evidence.shared:
         slopes = _without_negligible(means @ precision[0])
         if_complete = slopes @ known - (slopes * means).sum(axis=1) / 2
-        correction = writer.marginal_correction(precision, point, known - means / 2, means)
     else:
-        whitening = _without_negligible(_whitening(cholesky, means))
+        whitening = _without_negligible(_whitening(cholesky, means) / np.sqrt(2))
         heights = np.log(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
-        if_complete = heights - writer.least_squared_lengths(list(whitening[:, None]), known) / 2.0
-        deviations = known - means
-        correction = writer.marginal_correction(precision, point, deviations, deviations / -2.0)
-    log_density = (if_complete + correction).kept("log_density")
+        if_complete = heights - writer.least_squared_lengths(list(whitening[:, None]), known)
 
-    # With nothing known, the two parts cancel only to within rounding, which would break a tie of the priors.
-    is_empty = point.is_missing().count().kept("missing_count").equals(float(len(scale)))
-    yield where(is_empty, 0.0, log_density).reshape(len(means), 1)
+    def marginalised() -> Values:
+        if evidence.shared:
+            correction = writer.marginal_correction(precision, point, known - means / 2, means)
+        else:
+            deviations = known - means
+            correction = writer.marginal_correction(precision, point, deviations, deviations / -2.0)
+        # With nothing known, the two parts cancel only to within rounding, which would break a tie of the priors.
+        is_empty = point.is_missing().count().kept("missing_count").equals(float(len(scale)))
+        return where(is_empty, 0.0, if_complete + correction)
+
+    yield writer.with_shortcut(point, marginalised, if_complete).kept("log_density")
 
 
 def _dimensions(evidence: QuadraticForm, writer: Writer) -> Values:
@@ -90,8 +95,7 @@ def tree_evidence(evidence: TreeEvidence, writer: Writer) -> Terms:
     trees = evidence.trees
     cells = writer.concatenate([find_cells(cells, writer) for cells in trees.inputs])
     ranks = cells.look_up(np.split(trees.ranks, trees.feature_offsets[1:-1]))
-    totals = writer.tree_totals(trees, ranks, rounded(evidence.values).T)
-    yield totals.reshape(totals.shape[0], 1)
+    yield writer.tree_totals(trees, ranks, rounded(evidence.values).T)
 
 
 # AutoBayes's densities of whole rows
@@ -105,9 +109,9 @@ def density_margins(evidence: DensityMargins, writer: Writer) -> Terms:
     views = sorted({evidence.views[index] for index in used})
     points = {view: _point(coordinates, coordinates.warps[view], writer) for view in views}
     trust = _known_share(points[views[0]], coordinates.owners)
-    points = {
-        view: writer.filled_in(points[view], rounded(coordinates.regressions[view]), SWEEPS) for view in views
-    }
+    for view, point in points.items():
+        fill_in = partial(writer.filled_in, point, rounded(coordinates.regressions[view]), SWEEPS)
+        points[view] = writer.with_shortcut(point, fill_in, point)
 
     for index in used:
         density, point = evidence.densities[index], points[evidence.views[index]]
@@ -116,7 +120,7 @@ def density_margins(evidence: DensityMargins, writer: Writer) -> Terms:
         eased_gap = (1.0 + gap / KNEE).log()
         plain_weight, eased_weight = evidence.weights[index]
         margin = gap * -plain_weight - eased_gap * (KNEE * eased_weight)
-        yield (trust * margin).reshape(len(plain_weight), 1)
+        yield trust * margin
 
 
 def _point(coordinates: Coordinates, warp: Warp, writer: Writer) -> Values:

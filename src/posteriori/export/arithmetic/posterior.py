@@ -5,11 +5,12 @@ from typing import Generic, NamedTuple, cast
 
 import numpy as np
 
+from posteriori.data.sources.table import LARGEST
 from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import Scorer
 from posteriori.export.arithmetic.shapes import terms_of
-from posteriori.export.arithmetic.values import Values, missing_where, where
+from posteriori.export.arithmetic.values import Values, where
 from posteriori.export.arithmetic.writer import V, Writer
 from posteriori.scorecard.card import POINTS, Card
 
@@ -23,18 +24,15 @@ def posterior(model: FittedModel, writer: Writer[V]) -> Posterior[V]:
     scorer = model.scorer
     scores = _scores(scorer, writer)
 
-    best = scores.max().kept("best_score")
-    if writer.faults is not None:
-        best = where(writer.faults > 0.0, -np.inf, best)
-    is_refused = best.equals(-np.inf).kept("is_refused")
-
-    odds = (scores - missing_where(is_refused, best)).exp().kept("odds")
+    if writer.largest_number is not None:
+        scores = where(writer.largest_number > LARGEST, -np.inf, scores).kept("score")
+    proba = scores.softmax().kept("proba")
     if scorer.min_probability:
-        proba = _floored(odds, float(scorer.min_probability)).kept("proba")
+        proba = _floored(proba, float(scorer.min_probability)).kept("proba")
+    if model.decision.is_likeliest:
+        choice = scores.argmax()
     else:
-        proba = (odds / odds.sum().kept("total_odds")).kept("proba")
-
-    choice = where(is_refused, len(scorer.classes), _choice(model.decision, scores, proba))
+        choice = where(proba[0].is_missing(), len(scorer.classes), _decide(model.decision, proba))
     return Posterior(cast(V, proba), cast(V, choice.kept("chosen_class")))
 
 
@@ -50,7 +48,8 @@ def _scores(scorer: Scorer, writer: Writer) -> Values:
     for evidence in scorer.evidence:
         for terms in terms_of(evidence, scorer.max_evidence, writer):
             so_far = scorer.baseline if scores is None else scores
-            scores = (terms.sum(axis=1) + so_far).kept("score")
+            total = terms.sum(axis=1) if len(terms.shape) > 1 else terms
+            scores = (total + so_far).kept("score")
     return writer.constant(scorer.baseline).kept("score") if scores is None else scores
 
 
@@ -69,12 +68,12 @@ def _floored(odds: Values, floor: float) -> Values:
     return where(proba < floor, floor, proba)
 
 
-def _choice(decision: Decision, scores: Values, proba: Values) -> Values:
+def _decide(decision: Decision, proba: Values) -> Values:
     if decision.costs is not None:
         gain = -decision.costs.T.astype(float) @ proba.bounded(1e-200, 1.0)
         return gain.kept("expected_gain").argmax()
     if decision.threshold is None or decision.positive is None:
-        return scores.argmax()
+        return proba.argmax()
     is_positive = np.arange(proba.shape[0]) == decision.positive
     likeliest_other = (proba - 2.0 * is_positive).argmax() if proba.shape[0] != 2 else 1 - decision.positive
     return where(proba[decision.positive] < float(decision.threshold), likeliest_other, decision.positive)

@@ -61,7 +61,7 @@ class Values(ABC):
 
     @abstractmethod
     def argmax(self) -> Self:
-        """The position of the first of the greatest numbers in a vector."""
+        """The position of the first of the greatest numbers in a vector, or its length if all are minus infinity."""
 
     @abstractmethod
     def __getitem__(self, index: int | Array) -> Self:
@@ -149,6 +149,16 @@ class Values(ABC):
     def or_zero(self) -> Self:
         """With 0 for each missing number."""
         return self.apply(Operation.OR_ZERO, self)
+
+    def softmax(self) -> Self:
+        """A vector's exponentials as shares of their total. They are missing if all are of minus infinity."""
+        best = self.max().kept("best_score")
+        odds = (self - missing_where(best.equals(-np.inf), best)).exp().kept("odds")
+        return odds / odds.sum().kept("total_odds")
+
+    def largest_size(self) -> Self:
+        """The greatest absolute value in a vector, where a missing number counts as 0."""
+        return abs(self.or_zero()).max()
 
     def count(self) -> Self:
         """How many truths along the first axis hold, as a number."""

@@ -1,17 +1,16 @@
 """What a language must offer beyond arithmetic: reading a row's columns, and the few steps that need a loop."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from posteriori.data.sources.table import LARGEST
 from posteriori.encoding.cells import Levels
 from posteriori.encoding.trees import Trees
 from posteriori.encoding.words import Words
-from posteriori.engine.schema import Schema
-from posteriori.export.arithmetic.values import Values
+from posteriori.engine.fitted import FittedModel
+from posteriori.export.arithmetic.values import Values, where
 from posteriori.runtime.records import Array, Name
 
 V = TypeVar("V", bound=Values)
@@ -23,9 +22,10 @@ class Writer(ABC, Generic[V]):
     language: ClassVar[str]  # for messages
     terms_at_once: ClassVar[int]
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
-        self.faults: Values | None = None  # how many of the numbers read so far the model refuses
+    def __init__(self, model: FittedModel) -> None:
+        self.model = model
+        # The size of the largest number read so far, past a limit on which the model refuses the row.
+        self.largest_number: Values | None = None
         self._checked: set[tuple[Name, bool]] = set()
 
     def groups(self, is_used: Array) -> Iterator[Array]:
@@ -40,14 +40,22 @@ class Writer(ABC, Generic[V]):
         checks = {(name, are_counts) for name in names}
         if not checks <= self._checked:
             self._checked |= checks
-            self._refuse(abs(numbers) > LARGEST)
-            if are_counts:
-                self._refuse(numbers < 0.0)
+            checked = where(numbers < 0.0, np.inf, numbers) if are_counts else numbers
+            largest = checked.largest_size()
+            if self.largest_number is not None:
+                largest = largest.at_least(self.largest_number)
+            self.largest_number = largest.kept("largest_number")
         return numbers
 
-    def _refuse(self, is_faulty: Values) -> None:
-        faults = is_faulty.count() if self.faults is None else self.faults + is_faulty.count()
-        self.faults = faults.kept("faults")
+    # Chances to save work, which a language may take
+
+    def numbers_to_square(self, names: Sequence[Name]) -> V:
+        """As ``numbers``, for a formula in which an infinite number makes every class impossible anyway."""
+        return self.numbers(names)
+
+    def with_shortcut(self, point: V, formula: Callable[[], V], if_complete: V) -> V:
+        """The formula's result, which is known to be ``if_complete`` where the point lacks nothing."""
+        return formula()
 
     # Reading a row
 

@@ -1,6 +1,7 @@
 """``Values`` in ONNX: one tensor that holds them for all the rows."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,9 +35,19 @@ class BatchValues(Values):
     With the rows last, tensors broadcast just as one row's values do, and the runtime's inner loops are long.
     """
 
-    def __init__(self, tensor: Tensor, shape: tuple[int, ...]) -> None:
-        self.tensor = tensor
+    def __init__(self, tensor: Tensor, shape: tuple[int, ...], *, has_rows_first: bool = False) -> None:
         self.shape = shape
+        self._given = tensor
+        self._has_rows_first = has_rows_first
+
+    @cached_property
+    def tensor(self) -> Tensor:
+        return self._given.transpose() if self._has_rows_first else self._given
+
+    @cached_property
+    def by_row(self) -> Tensor:
+        """A vector as the matrix (rows, elements), which the model's output and a few operators need."""
+        return self._given if self._has_rows_first else self._given.transpose()
 
     def _like(self, tensor: Tensor, shape: tuple[int, ...]) -> Self:
         return type(self)(tensor, shape)
@@ -45,7 +56,8 @@ class BatchValues(Values):
         if operation is Operation.SQUARE:
             return self * self
         if operation is Operation.OR_ZERO:
-            return self.apply(Operation.CHOOSE, self.is_missing(), 0.0, self)
+            # It keeps what lies above or below 0, and NaN does neither.
+            return self._like(self.tensor.apply("Shrink", lambd=0.0), self.shape)
         result = self.tensor.graph.apply(_OPERATORS[operation], *map(as_input, operands))
         return self._like(result, np.broadcast_shapes(*map(shape_of, operands)))
 
@@ -59,7 +71,12 @@ class BatchValues(Values):
         return self._like(self.tensor.max(), self.shape[1:])
 
     def argmax(self) -> Self:
-        return self._like(self.tensor.apply("ArgMax", axis=0, keepdims=0), ())
+        # One more element, the lowest finite double, wins only over minus infinity.
+        padded = self.by_row.apply("Pad", [0, 0, 0, 1], np.finfo(float).min)
+        return self._like(padded.apply("ArgMax", axis=1, keepdims=0), ())
+
+    def softmax(self) -> Self:
+        return type(self)(self.by_row.apply("Softmax"), self.shape, has_rows_first=True)
 
     def __getitem__(self, index: int | Array) -> Self:
         if np.array_equal(index, np.arange(self.shape[0])):

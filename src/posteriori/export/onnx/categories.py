@@ -14,21 +14,26 @@ from posteriori.export.onnx.symbols import Symbols, random_codes
 _NOT_FOUND = -1
 
 
-def find_strings(columns: Sequence[Tensor], tables: Sequence[TextCells]) -> Tensor:
-    """The cells, column after column. Only a value that is not spelt as in training gets a closer look."""
-    graph = columns[0].graph
-    as_written = [
-        column.find(table.as_written, UNSEEN) for column, table in zip(columns, tables, strict=True)
-    ]
-    cells = graph.concatenate(as_written)
+def find_strings(strings: Tensor, tables: Sequence[TextCells]) -> Tensor:
+    """The cells of strings of shape (columns, rows). Only one that is not spelt as in training gets a closer look."""
+    # With its column's number before each string, one lookup serves all the columns.
+    prefixes = [f"{number}:" for number in range(len(tables))]
+    as_written = {
+        prefix + spelling: cell
+        for prefix, table in zip(prefixes, tables, strict=True)
+        for spelling, cell in table.as_written.items()
+    }
+    graph = strings.graph
+    cells = graph.apply("StringConcat", np.array(prefixes, object)[:, None], strings).find(as_written, UNSEEN)
 
     def respelt() -> list[Tensor]:
-        places = cells.equals(UNSEEN).nonzero()
-        strings = graph.concatenate(columns).take(places)
-        return [cells.replaced(places, _find_respelt(strings, places / columns[0].size(), tables))]
+        places = cells.equals(UNSEEN).apply("NonZero").transpose()
+        found = _find_respelt(strings.apply("GatherND", places), places.take(0, axis=1), tables)
+        return [cells.apply("ScatterND", places, found)]
 
-    (cells,) = graph.branch(cells.min().equals(UNSEEN), respelt, [cells])  # UNSEEN is the lowest cell
-    return cells
+    lowest_cell = cells.apply("ReduceMin", keepdims=0)
+    (all_cells,) = graph.branch(lowest_cell.equals(UNSEEN), respelt, [cells])
+    return all_cells
 
 
 def _find_respelt(strings: Tensor, column_numbers: Tensor, tables: Sequence[TextCells]) -> Tensor:

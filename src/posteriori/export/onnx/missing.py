@@ -1,4 +1,4 @@
-"""The loops over the missing dimensions of a point. Complete rows skip them. See ``Writer`` for what they compute."""
+"""The loops over the missing dimensions of a point. See ``Writer`` for what they compute."""
 
 import numpy as np
 
@@ -11,25 +11,20 @@ def marginal_correction(precision: Array, point: Tensor, left: Tensor, right: In
     is_missing = point.apply("IsNaN")
     missing_counts = is_missing.astype(np.float64).sum()
     incomplete_rows = missing_counts.astype(bool).nonzero()
-    zeros = missing_counts * np.zeros((classes, 1))
+    matrices = graph.tensor(precision)
 
-    def corrected() -> list[Tensor]:
-        matrices = graph.tensor(precision)
+    def pulls(side: Tensor) -> Tensor:
+        """``precision @ side``, of shape (incomplete rows, classes, dimensions)."""
+        return matrices.apply("MatMul", side.take(incomplete_rows, axis=2)).transpose(2, 0, 1)
 
-        def pulls(side: Tensor) -> Tensor:
-            """``precision @ side``, of shape (incomplete rows, classes, dimensions)."""
-            return matrices.apply("MatMul", side.take(incomplete_rows, axis=2)).transpose(2, 0, 1)
-
-        corrections = graph.for_each(
-            lambda *row: _eliminate(matrices, *row, classes=classes),
-            is_missing.take(incomplete_rows, axis=1).transpose(),
-            pulls(left),
-            pulls(graph.apply("Expand", right, left.apply("Shape"))),
-        )
-        return [zeros.transpose().apply("ScatterND", incomplete_rows.with_axis(1), corrections).transpose()]
-
-    (corrections,) = graph.branch(incomplete_rows.size() > 0, corrected, [zeros])
-    return corrections
+    corrections = graph.for_each(
+        lambda *row: _eliminate(matrices, *row, classes=classes),
+        is_missing.take(incomplete_rows, axis=1).transpose(),
+        pulls(left),
+        pulls(graph.apply("Expand", right, left.apply("Shape"))),
+    )
+    zeros = missing_counts.with_axis(1) * np.zeros(classes)
+    return zeros.apply("ScatterND", incomplete_rows.with_axis(1), corrections).transpose()
 
 
 def _eliminate(precision: Tensor, is_missing: Tensor, left: Tensor, right: Tensor, *, classes: int) -> Tensor:
@@ -69,8 +64,5 @@ def filled_in(point: Tensor, slopes: Array, sweeps: int) -> Tensor:
         updated = is_missing.take(dimension).choose(predicted, point.take(dimension))
         return [point.apply("ScatterND", dimension.reshape(1, 1), updated)]
 
-    def swept() -> list[Tensor]:
-        return graph.repeat(dimensions.size() * sweeps, regress_one, [is_missing.choose(0.0, point)])
-
-    (filled,) = graph.branch(dimensions.size() > 0, swept, [point])
+    (filled,) = graph.repeat(dimensions.size() * sweeps, regress_one, [is_missing.choose(0.0, point)])
     return filled

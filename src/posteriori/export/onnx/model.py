@@ -33,7 +33,7 @@ def _as_onnx(model: FittedModel) -> ModelProto:
     # A model of the prior alone still needs one column, to count the rows.
     columns = model.columns or model.schema.names[:1]
     _check_names(columns)
-    writer = OnnxWriter(model.schema, columns, other_names=(_LABEL, _PROBABILITIES))
+    writer = OnnxWriter(model, columns, other_names=(_LABEL, _PROBABILITIES))
     proba, choice = posterior(model, writer)
 
     labels = _labels_and_refusal(model.classes)
@@ -42,7 +42,7 @@ def _as_onnx(model: FittedModel) -> ModelProto:
     inputs = [declare(str(name), element_type, [_ROWS]) for name, element_type in writer.input_types.items()]
     outputs = [
         (declare(_LABEL, label_type, [_ROWS]), choice.tensor.positions_in(labels)),
-        (declare(_PROBABILITIES, TensorProto.DOUBLE, [_ROWS, len(model.classes)]), proba.tensor.transpose()),
+        (declare(_PROBABILITIES, TensorProto.DOUBLE, [_ROWS, len(model.classes)]), proba.by_row),
     ]
     exported = helper.make_model(
         writer.graph.finished(model.name, inputs, outputs),

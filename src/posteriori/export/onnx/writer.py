@@ -1,7 +1,7 @@
 """The ``Writer`` of ONNX, which takes all the terms of a shape, and all the rows, in each operation."""
 
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cache
 
 import numpy as np
@@ -10,7 +10,7 @@ from onnx import TensorProto
 from posteriori.encoding.cells import MISSING, UNSEEN, Levels
 from posteriori.encoding.trees import Trees
 from posteriori.encoding.words import Words
-from posteriori.engine.schema import Schema
+from posteriori.engine.fitted import FittedModel
 from posteriori.export.arithmetic.categories import are_doubles, number_cells, text_cells
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.export.onnx import ensembles, missing, phrases
@@ -27,12 +27,12 @@ class OnnxWriter(Writer[BatchValues]):
     language = "ONNX"
     terms_at_once = sys.maxsize
 
-    def __init__(self, schema: Schema, columns: Sequence[Name], other_names: Collection[str]) -> None:
-        super().__init__(schema)
+    def __init__(self, model: FittedModel, columns: Sequence[Name], other_names: Collection[str]) -> None:
+        super().__init__(model)
         self.graph = Graph({*map(str, columns), *other_names})
         # A column that no term reads keeps the type that it had in training.
         self.input_types: dict[Name, int] = {
-            name: TensorProto.STRING if schema.kinds.get(name) is Kind.STRING else TensorProto.DOUBLE
+            name: TensorProto.STRING if model.schema.kinds.get(name) is Kind.STRING else TensorProto.DOUBLE
             for name in columns
         }
         self._stacked = cache(self._stack)
@@ -41,17 +41,27 @@ class OnnxWriter(Writer[BatchValues]):
         self.input_types[name] = element_type
         return Tensor(self.graph, str(name))
 
+    # Each node costs a single row about a third of a microsecond, so these save much of its time.
+
+    def numbers_to_square(self, names: Sequence[Name]) -> BatchValues:
+        is_capped = self.model.scorer.max_evidence is not None
+        return self.numbers(names) if is_capped else self.read_numbers(names)
+
+    def with_shortcut(
+        self, point: BatchValues, formula: Callable[[], BatchValues], if_complete: BatchValues
+    ) -> BatchValues:
+        lacks_any = point.tensor.apply("ReduceSumSquare", keepdims=0).apply("IsNaN")
+        (result,) = self.graph.branch(lacks_any, lambda: [formula().tensor], [if_complete.tensor])
+        return BatchValues(result, if_complete.shape)
+
     # Reading a row
 
     def read_numbers(self, names: Sequence[Name]) -> BatchValues:
-        return self._stacked(tuple(names))
+        return BatchValues(self._stacked(tuple(names), TensorProto.DOUBLE), (len(names),))
 
-    def _stack(self, names: tuple[Name, ...]) -> BatchValues:
-        columns = [self._input(name, TensorProto.DOUBLE) for name in names]
-        return self._vector(self.graph.concatenate(columns), len(names))
-
-    def _vector(self, end_to_end: Tensor, length: int) -> BatchValues:
-        return BatchValues(end_to_end.reshape(length, -1), (length,))
+    def _stack(self, names: tuple[Name, ...], element_type: int) -> Tensor:
+        columns = [self._input(name, element_type) for name in names]
+        return self.graph.concatenate(columns).reshape(len(names), -1)
 
     def categories(self, levels: Levels, terms: Sequence[int] | Array) -> BatchValues:
         by_name = {levels.columns[term]: levels.labels(term) for term in terms}
@@ -59,17 +69,16 @@ class OnnxWriter(Writer[BatchValues]):
         numeric = [name for name in by_name if name not in textual]
         parts = []
         if textual:
-            columns = [self._input(name, TensorProto.STRING) for name in textual]
-            parts.append(find_strings(columns, [text_cells(by_name[name]) for name in textual]))
+            strings = self._stacked(tuple(textual), TensorProto.STRING)
+            parts.append(find_strings(strings, [text_cells(by_name[name]) for name in textual]))
         if numeric:
             numbers = self.numbers(numeric)
             for position, name in enumerate(numeric):
                 cells = number_cells(by_name[name]) | {np.nan: MISSING}
-                parts.append(numbers[position].tensor.find(cells, UNSEEN))
-        order = {name: position for position, name in enumerate(textual + numeric)}
-        return self._vector(self.graph.concatenate(parts), len(order))[
-            np.array([order[name] for name in by_name])
-        ]
+                parts.append(numbers[np.array([position])].tensor.find(cells, UNSEEN))
+        places = {name: position for position, name in enumerate(textual + numeric)}
+        in_order = np.array([places[name] for name in by_name])
+        return BatchValues(self.graph.concatenate(parts), (len(places),))[in_order]
 
     def _holds_strings(self, name: Name, labels: Sequence[object]) -> bool:
         if not labels:
@@ -113,9 +122,10 @@ class OnnxWriter(Writer[BatchValues]):
         highest = max(map(len, matrices))
         stacks = np.array([np.resize(stack, (highest, *stack.shape[1:])) for stack in matrices])
         rows = stacks.reshape(-1, stacks.shape[-1])
-        products = rows[:, 1:] @ point + rows[:, 0]
-        lengths = products.squared().reshape(*stacks.shape[:-1]).sum(axis=2)
-        return BatchValues(lengths.tensor.min(axis=1), (len(stacks),))
+        products = (rows[:, 1:] @ point + rows[:, 0]).reshape(len(stacks) * highest, stacks.shape[2])
+        lengths = products.tensor.apply("ReduceSumSquare", [1], keepdims=0)
+        least = lengths if highest == 1 else lengths.reshape(len(stacks), highest, -1).min(axis=1)
+        return BatchValues(least, (len(stacks),))
 
     def marginal_correction(
         self, precision: Array, point: BatchValues, left: BatchValues, right: BatchValues | Array

@@ -79,10 +79,9 @@ class Formulas(Values):
     def argmax(self) -> Self:
         candidates = self.kept("candidate")
         greatest = candidates.max().kept("greatest").elements.item()
-        branches = (
-            (equal(value, greatest), integer(index)) for index, value in enumerate(candidates.elements)
-        )
-        return self._like([case(branches)], ())
+        greatest = call("NULLIF", greatest, self._dialect.number(-np.inf))
+        branches = ((value, integer(index)) for index, value in enumerate(candidates.elements))
+        return self._like([case(branches, integer(self.shape[0]), of=greatest)], ())
 
     def __getitem__(self, index: int | Array) -> Self:
         chosen = self.elements[index, ...]

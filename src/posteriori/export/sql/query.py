@@ -49,7 +49,7 @@ def select_predictions(model: FittedModel, table: str, dialect_name: str) -> str
         columns += [cast(total, "INTEGER") for total in points]
         return [named(column, name, quoted=True) for column, name in zip(columns, names, strict=True)]
 
-    writer = SqlWriter(model.schema, dialect)
+    writer = SqlWriter(model, dialect)
     proba, choice = posterior(model, writer)
     values = [*choice.elements.flat, *proba.elements]
     if card:

@@ -9,7 +9,7 @@ from sqlglot import exp
 from posteriori.encoding.cells import FIRST, MISSING, Levels
 from posteriori.encoding.trees import STOP, Trees
 from posteriori.encoding.words import Words
-from posteriori.engine.schema import Schema
+from posteriori.engine.fitted import FittedModel
 from posteriori.export.arithmetic.categories import are_doubles
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.export.sql.dialect import Dialect
@@ -28,11 +28,11 @@ class SqlWriter(Writer[Formulas]):
     language = "SQL"
     terms_at_once = 100  # so that no step is too wide for a database, however wide the table
 
-    def __init__(self, schema: Schema, dialect: Dialect) -> None:
-        super().__init__(schema)
+    def __init__(self, model: FittedModel, dialect: Dialect) -> None:
+        super().__init__(model)
         self.steps = Steps()
         self._dialect = dialect
-        self._row = SourceRow(schema, dialect)
+        self._row = SourceRow(model.schema, dialect)
         self._numbers: dict[Name, Sql] = {}
 
     def _vector(self, elements: Iterable[Sql]) -> Formulas:
