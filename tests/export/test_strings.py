@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from databases import DuckDB, Postgres
 from exports import OnnxRuntime, assert_agrees
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -62,7 +62,7 @@ def test_text_in_many_scripts_cases_and_forms(scorer, name):
 PIECES = st.sampled_from(CHARACTERS) | st.sampled_from(respelt(" ".join(SENTENCES).split()))
 
 
-@settings(max_examples=3)
+@settings(max_examples=3, phases=[Phase.generate])  # shrinking would export the model thousands of times
 @given(st.lists(st.lists(PIECES, min_size=1, max_size=9).map("".join), min_size=60, max_size=60))
 def test_any_text(scorer, texts):
     assert_agrees(scorer, text_model(po.Text(ngrams=2, characters=(2, 3))), pd.DataFrame({"note": texts}))

@@ -5,7 +5,6 @@ from typing import Generic, NamedTuple, cast
 
 import numpy as np
 
-from posteriori.data.sources.table import LARGEST
 from posteriori.engine.decisions import Decision
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.scorer import Scorer
@@ -24,8 +23,8 @@ def posterior(model: FittedModel, writer: Writer[V]) -> Posterior[V]:
     scorer = model.scorer
     scores = _scores(scorer, writer)
 
-    if writer.largest_number is not None:
-        scores = where(writer.largest_number > LARGEST, -np.inf, scores).kept("score")
+    if writer.faults is not None:
+        scores = where(writer.faults > 0.0, -np.inf, scores).kept("score")
     proba = scores.softmax().kept("proba")
     if scorer.min_probability:
         proba = _floored(proba, float(scorer.min_probability)).kept("proba")

@@ -156,10 +156,6 @@ class Values(ABC):
         odds = (self - missing_where(best.equals(-np.inf), best)).exp().kept("odds")
         return odds / odds.sum().kept("total_odds")
 
-    def largest_size(self) -> Self:
-        """The greatest absolute value in a vector, where a missing number counts as 0."""
-        return abs(self.or_zero()).max()
-
     def count(self) -> Self:
         """How many truths along the first axis hold, as a number."""
         return self.apply(Operation.CHOOSE, self, 1.0, 0.0).sum()

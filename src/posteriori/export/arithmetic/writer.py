@@ -6,6 +6,7 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from posteriori.data.sources.table import LARGEST
 from posteriori.encoding.cells import Levels
 from posteriori.encoding.trees import Trees
 from posteriori.encoding.words import Words
@@ -24,8 +25,7 @@ class Writer(ABC, Generic[V]):
 
     def __init__(self, model: FittedModel) -> None:
         self.model = model
-        # The size of the largest number read so far, past a limit on which the model refuses the row.
-        self.largest_number: Values | None = None
+        self.faults: Values | None = None  # how many of the numbers read so far the model refuses
         self._checked: set[tuple[Name, bool]] = set()
 
     def groups(self, is_used: Array) -> Iterator[Array]:
@@ -40,11 +40,9 @@ class Writer(ABC, Generic[V]):
         checks = {(name, are_counts) for name in names}
         if not checks <= self._checked:
             self._checked |= checks
-            checked = where(numbers < 0.0, np.inf, numbers) if are_counts else numbers
-            largest = checked.largest_size()
-            if self.largest_number is not None:
-                largest = largest.at_least(self.largest_number)
-            self.largest_number = largest.kept("largest_number")
+            sizes = where(numbers < 0.0, np.inf, numbers) if are_counts else abs(numbers)
+            faults = (sizes > LARGEST).count()
+            self.faults = (faults if self.faults is None else self.faults + faults).kept("faults")
         return numbers
 
     # Chances to save work, which a language may take

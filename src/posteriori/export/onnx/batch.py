@@ -56,8 +56,8 @@ class BatchValues(Values):
         if operation is Operation.SQUARE:
             return self * self
         if operation is Operation.OR_ZERO:
-            # It keeps what lies above or below 0, and NaN does neither.
-            return self._like(self.tensor.apply("Shrink", lambd=0.0), self.shape)
+            # Shrink would do it in one node, but ONNX Runtime rounds its result to single precision.
+            return self.apply(Operation.CHOOSE, self.is_missing(), 0.0, self)
         result = self.tensor.graph.apply(_OPERATORS[operation], *map(as_input, operands))
         return self._like(result, np.broadcast_shapes(*map(shape_of, operands)))
 
