@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
+from posteriori.runtime.errors import PosterioriError
+
 if find_spec("onnx") is None:
-    raise ModuleNotFoundError(
-        "Writing ONNX needs one more package: pip install 'posteriori[onnx]'", name="onnx"
-    )
+    raise PosterioriError("Writing ONNX needs one more package. Run: pip install 'posteriori[onnx]'")
 
 from posteriori.export.onnx.model import write_onnx
 

@@ -21,12 +21,13 @@ _LABEL, _PROBABILITIES = "label", "probabilities"
 _ROWS = "rows"
 
 
-def write_onnx(model: FittedModel, path: str | os.PathLike[str]) -> ModelProto:
-    """Write the file, completely or not at all, and return what it holds."""
+def write_onnx(model: FittedModel, path: str | os.PathLike[str]) -> dict[str, str]:
+    """Write the file, completely or not at all. Returns the type of each input: "double" or "string"."""
     exported = _as_onnx(model)
     with replacing(path) as scratch:
         scratch.write_bytes(exported.SerializeToString())
-    return exported
+    types = {port.name: port.type.tensor_type.elem_type for port in exported.graph.input}
+    return {name: TensorProto.DataType.Name(element_type).lower() for name, element_type in types.items()}
 
 
 def _as_onnx(model: FittedModel) -> ModelProto:
