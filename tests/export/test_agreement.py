@@ -216,3 +216,12 @@ def test_two_hundred_columns(scorer, name):
     table = pd.DataFrame(random.normal(labels[:, None] * 0.12, 1, (700, 200))).add_prefix("c")
     model = WIDE[name].fit(table[:-6], labels[:-6])
     assert_agrees(scorer, model, table[-6:].mask(random.random((6, 200)) < 0.01))
+
+
+def test_the_users_marks_for_missing_values(scorer, tmp_path):
+    marked = TABLE[["x", "n", "colour", "label"]].fillna({"x": -999, "n": -999, "colour": "unknown"})
+    marked.to_csv(tmp_path / "marked.csv", index=False)
+    data = po.read(tmp_path / "marked.csv", missing=["-999", "unknown"])
+    for model in po.NaiveBayes(columns={"n": po.Poisson()}), po.AutoBayes():
+        result = scorer.score(model.fit(data, "label"), marked.head(60))
+        assert_allclose(result.iloc[:, -3:], model.predict_proba(TABLE.head(60)), atol=1e-6)

@@ -51,7 +51,9 @@ def first_probability(model, **row):
     ],
 )
 def test_numbers_worked_out_by_hand(estimator, row, expected):
-    assert first_probability(estimator().fit(T[list(row)], LABELS), **row) == pytest.approx(expected, abs=5e-5)
+    assert first_probability(estimator().fit(T[list(row)], LABELS), **row) == pytest.approx(
+        expected, abs=5e-5
+    )
 
 
 @pytest.mark.parametrize("estimator", [NB, LDA, QDA])
@@ -78,7 +80,9 @@ def test_two_thousand_columns_do_not_underflow():
 def test_integer_codes():
     codes = pd.DataFrame({"c": T.c.map({"red": 10, "blue": -1, "green": 2 * 10**9})})
     model = NB(columns={"c": po.Categorical()}).fit(codes, LABELS)
-    assert [first_probability(model, c=code) for code in (10, 11, np.nan)] == pytest.approx([21 / 37, 3 / 7, 3 / 7])
+    assert [first_probability(model, c=code) for code in (10, 11, np.nan)] == pytest.approx(
+        [21 / 37, 3 / 7, 3 / 7]
+    )
 
 
 def test_inputs_and_outputs():
@@ -108,7 +112,8 @@ def test_columns_may_have_the_names_of_the_graphs_own_tensors():
 
 
 @pytest.mark.parametrize(
-    ("classes", "refused"), [(["a", "b"], ""), ([-1, 7], -(2**63)), ([False, True], False), ([1.0, 2.0], np.nan)]
+    ("classes", "refused"),
+    [(["a", "b"], ""), ([-1, 7], -(2**63)), ([False, True], False), ([1.0, 2.0], np.nan)],
 )
 def test_the_label_of_a_refused_row(classes, refused):
     model = NB().fit(T[["x"]], np.repeat(classes, [3, 4]))
@@ -164,7 +169,13 @@ def test_scoring_in_node(tmp_path):
         for name, values in onnx_feed(onnx_session(model), rows).items()
     }
     command = ["node", Path(__file__).with_name("score_in_node.js"), tmp_path / "model.onnx"]
-    as_json = json.dumps(columns, default=lambda values: values.astype(object).where(values.notna(), None).tolist())
-    scored = json.loads(subprocess.run(command, input=as_json.encode(), capture_output=True, check=True).stdout)
-    assert_allclose(np.reshape(scored["probabilities"], (-1, 3)), model.predict_proba(rows), rtol=0, atol=1e-6)
+    as_json = json.dumps(
+        columns, default=lambda values: values.astype(object).where(values.notna(), None).tolist()
+    )
+    scored = json.loads(
+        subprocess.run(command, input=as_json.encode(), capture_output=True, check=True).stdout
+    )
+    assert_allclose(
+        np.reshape(scored["probabilities"], (-1, 3)), model.predict_proba(rows), rtol=0, atol=1e-6
+    )
     assert scored["label"] == model.predict(rows).tolist()

@@ -1,5 +1,7 @@
 """What is particular to SQL: the types of columns, names, and the limits of databases."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -137,3 +139,121 @@ def test_other_refusals():
         po.NaiveBayes().fit({"word": ["a\0b", "c"] * 2}, [0, 1] * 2).to_sql("rows")
     with pytest.raises(LimitError, match="postgres allows 1,664"):
         po.GaussianNB().fit(np.arange(2700.0)[:, None], np.arange(2700) // 3).to_sql("rows", "postgres")
+
+
+def scored_in_column(database, model, column_type, values):
+    """The last class's probability, for SQL literals in a column ``x`` of some type."""
+    database.connection.execute("DROP TABLE IF EXISTS typed")
+    database.connection.execute(f"CREATE TABLE typed (place INTEGER, x {column_type})")
+    rows = ", ".join(f"({place}, {value})" for place, value in enumerate(values))
+    database.connection.execute(f"INSERT INTO typed VALUES {rows}")
+    query = model.to_sql("typed", database.dialect)
+    return database.run(f"SELECT p_b FROM ({query}) AS scored ORDER BY place")["p_b"].to_numpy(float)
+
+
+CLOCK = [datetime.time(8, 30), datetime.time(17, 0), datetime.time(9, 45, 10), datetime.time(13, 15)]
+MOMENTS = pd.to_datetime(
+    ["2024-03-01 05:30", "2024-03-01 09:00", "2024-03-01 03:00", "2024-03-01 06:00"], utc=True
+)
+
+
+@pytest.mark.parametrize(
+    ("learnt", "family", "column_type", "stored"),
+    [
+        (["7", "8", "7", "80"], po.Categorical(), "NUMERIC(10, 2)", ["7", "8", "7", "80"]),
+        (["0.1", "0.25", "0.1", "x"], po.Categorical(), "REAL", ["0.1", "0.25"]),
+        ([0.1, 0.2, 0.1, 0.2], po.Categorical(), "REAL", ["0.1", "0.2"]),
+        (["ab", "cd", "ab", "cd"], po.Categorical(), "CHAR(5)", ["'ab'", "'cd'"]),
+        ([0, 1, 0, 0], po.Gaussian(), "BOOLEAN", ["FALSE", "TRUE"]),
+        ([0, 1, 0, 0], None, "BOOLEAN", ["FALSE", "TRUE"]),
+        (CLOCK, None, "TIME", ["'08:30:00'", "'17:00:00'", "'09:45:10'"]),
+        (["08:30", "17:00", "09:45", "13:15"], None, "TIME", ["'08:30'", "'17:00'"]),
+        (MOMENTS, None, "TIMESTAMPTZ", ["'2024-03-01 05:30:00+00'", "'2024-03-01T11:00:00+0200'"]),
+    ],
+)
+def test_column_types(database, learnt, family, column_type, stored):
+    table = pd.DataFrame({"x": [*learnt] * 3})
+    model = po.NaiveBayes(columns={"x": family} if family else None).fit(table, [*"abababababba"])
+    expected = model.predict_proba(table)[: len(stored), 1]
+    assert np.ptp(expected) > 0.01
+    assert_allclose(scored_in_column(database, model, column_type, stored), expected, atol=1e-6)
+
+
+def test_the_settings_of_postgres_change_nothing():
+    database, table = Postgres(), pd.DataFrame({"x": MOMENTS})
+    model = po.NaiveBayes().fit(table, [*"abab"])
+    database.connection.execute("SET DateStyle = 'SQL, DMY'; SET TimeZone = 'Asia/Kolkata'")
+    scored = scored_in_column(database, model, "TIMESTAMPTZ", ["'2024-03-01 05:30:00+00'"])
+    database.close()
+    assert_allclose(scored, model.predict_proba(table)[:1, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize("opening", [DuckDB, SQLite])
+def test_a_collation_does_not_merge_categories(opening):
+    model = po.NaiveBayes().fit({"x": ["ab", "AB"] * 4}, [*"ab"] * 4)
+    assert_allclose(
+        scored_in_column(opening(), model, "TEXT COLLATE NOCASE", ["'ab'", "'AB'"]), [1 / 6, 5 / 6]
+    )
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["13.57%", "9%", " 11.2% ", "0.5%", "NA", "?"],
+        ["$1,200.50", "$950", "-$35.10", "($20.00)", "$1,234,567", ""],
+        ["1.757", "12,5", "1.234,56 €", "-3", "0,25", "n/a"],
+        ["31/01/2024", "01/02/2024", "15/03/2024 17:30", "02/01/2024", "07/02/2024", "N/A"],
+        ["01/31/2024", "01/02/2024", "03/15/2024", "02/01/2024", "02/07/2024", None],
+    ],
+)
+def test_numbers_and_dates_as_people_write_them(database, written):
+    table = pd.DataFrame({"x": written * 2})
+    model = po.NaiveBayes().fit(table, [*"abababbababb"])
+    assert model.families_["x"] == po.Gaussian()
+    assert_agrees(database, model, table)
+
+
+@pytest.mark.parametrize("opening", [DuckDB, Postgres])
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["Dec-2011", "Mar-2012", "june 2011", "2012-01", "5 Jan 2012", "Feb 15, 2012"],
+        ["13/1/68", "1/2/50", "28-Feb-55", "1961/3/4", "20/12/49 5:30 PM", "Mar-62"],
+    ],
+)
+def test_named_months_and_short_years(opening, written):
+    database, table = opening(), pd.DataFrame({"x": written * 2})
+    model = po.NaiveBayes().fit(table, [*"abababbababb"])
+    assert model.families_["x"] == po.Gaussian()
+    assert_agrees(database, model, table)
+    database.close()
+
+
+def test_text_that_the_conventions_do_not_settle_gets_null(database):
+    amounts = po.NaiveBayes().fit({"x": ["1,200.5", "3.5", "7.25", "40"]}, [*"abab"])
+    assert np.isnan(scored_in_column(database, amounts, "TEXT", ["'1,5'", "'4 kg'", "'1.234,5'"])).all()
+    dates = po.NaiveBayes().fit({"x": MOMENTS}, [*"abab"])
+    assert np.isnan(scored_in_column(database, dates, "TEXT", ["'01/02/2024'", "'today'"])).all()
+
+
+def test_classes_that_the_database_would_confuse_get_their_numbers(database):
+    stem = "Клиент отказался от продления договора "
+    is_postgres = database.dialect == "postgres"
+    labels = [stem + "позже", stem + "сам"] if is_postgres else ["Maß", "maß"]
+    model = po.GaussianNB().fit(TABLE[["x"]], labels * 150)
+    with pytest.warns(po.DataWarning, match="cannot tell apart"):
+        result = assert_agrees(database, model, QUERY[["x"]])
+    shortened = "p_Клиент отказался от продления д"
+    assert list(result)[-2:] == (
+        [f"{shortened}_1", f"{shortened}_2"] if is_postgres else ["p_Maß_1", "p_maß_2"]
+    )
+
+
+def test_postgres_does_not_compile_the_query():
+    database = Postgres()
+    database.store("rows", as_arrow(pd.concat([QUERY] * 500)))
+    database.connection.execute("ANALYZE rows")
+    query = po.AutoBayes().fit(TABLE, "label").to_sql("rows", "postgres")
+    ((plan,),) = database.run(f"EXPLAIN (FORMAT JSON) {query}").iloc[0:1, 0]
+    database.close()
+    assert plan["Plan"]["Total Cost"] < 100_000  # the default of jit_above_cost

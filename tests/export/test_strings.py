@@ -5,7 +5,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
-from databases import DuckDB, Postgres
+from databases import DuckDB, Postgres, SQLite
 from exports import OnnxRuntime, assert_agrees
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -35,6 +35,13 @@ FAMILIES = {
 
 @pytest.fixture(scope="module", params=[DuckDB, Postgres, OnnxRuntime])
 def scorer(request):
+    opened = request.param()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="module", params=[DuckDB, SQLite, Postgres, OnnxRuntime])
+def any_scorer(request):
     opened = request.param()
     yield opened
     opened.close()
@@ -96,3 +103,47 @@ def test_auto_bayes_with_its_punctuation_and_damping(scorer, family):
     model = po.AutoBayes(columns={"note": family}).fit({"note": texts}, labels)
     assert model.score({"note": texts}, labels) > 0.7
     assert_agrees(scorer, model, pd.DataFrame({"note": [*respelt(texts[:8]), "", None]}))
+
+
+def category_model(levels):
+    """Each level has a probability of its own."""
+    table = {"c": [*levels, *levels], "label": ["a"] * len(levels) + ["b"] * len(levels)}
+    weights = [*range(2, len(levels) + 2), *[1] * len(levels)]
+    return po.NaiveBayes(columns={"c": po.Categorical()}).fit(table, "label", sample_weight=weights)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["red", "dark blue", "kiwi", "NA"],
+        ["ab", "AB", " pad", "007", "7.5"],
+        ["yes", "no"],
+        ["Zürich", "Łódź", "İzmir", "ΟΔΟΣ", "Việt", "한국", "مُحَمَّد", "Bogota\u0301"],
+    ],
+)
+def test_a_category_under_another_spelling(any_scorer, levels):
+    others = [
+        "",
+        " ",
+        "null",
+        " None ",
+        "7",
+        "TRUE",
+        "0",
+        "Ab",
+        "pad",
+        "Vie\u0302\u0323t",
+        "Zurich",
+        "\u212aiwi",
+        None,
+    ]
+    padded = [f"\t {spelling}\u00a0" for spelling in respelt(levels)]
+    assert_agrees(
+        any_scorer, category_model(levels), pd.DataFrame({"c": [*respelt(levels), *padded, *others]})
+    )
+
+
+def test_another_spelling_gets_the_evidence_of_its_category(any_scorer):
+    result = any_scorer.score(category_model(["Łódź", "Köln"]), pd.DataFrame({"c": [" ŁÓDŹ", "ko\u0308ln"]}))
+    in_a = 5 / 7 * np.array([3, 4]) / 7
+    assert_allclose(result["p_a"], in_a / (in_a + 2 / 7 / 2))

@@ -2,16 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
 from posteriori.data.sources.table import LARGEST
+from posteriori.encoding.aliases import Level
 from posteriori.encoding.cells import Levels
 from posteriori.encoding.trees import Trees
 from posteriori.encoding.words import Words
 from posteriori.engine.fitted import FittedModel
-from posteriori.export.arithmetic.values import Values, where
+from posteriori.export.arithmetic.categories import TextCells
+from posteriori.export.arithmetic.values import Values, missing_where, where
+from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name
 
 V = TypeVar("V", bound=Values)
@@ -36,7 +39,7 @@ class Writer(ABC, Generic[V]):
 
     def numbers(self, names: Sequence[Name], *, are_counts: bool = False) -> V:
         """These columns as numbers. A row with one that is infinite, or a negative count, will be refused."""
-        numbers = self.read_numbers(names)
+        numbers = self.unchecked_numbers(names)
         checks = {(name, are_counts) for name in names}
         if not checks <= self._checked:
             self._checked |= checks
@@ -44,6 +47,29 @@ class Writer(ABC, Generic[V]):
             faults = (sizes > LARGEST).count()
             self.faults = (faults if self.faults is None else self.faults + faults).kept("faults")
         return numbers
+
+    def unchecked_numbers(self, names: Sequence[Name]) -> V:
+        """These columns as numbers, with the user's marks for a missing value, such as -999, made missing."""
+        schema = self.model.schema
+        numbers: Values = self.read_numbers(names)
+        is_amount = np.array([schema.kinds.get(name) not in (Kind.DATE, Kind.BOOLEAN) for name in names])
+        for mark in schema.conventions.missing_numbers:
+            for stored in sorted(
+                {mark, float(np.float32(mark))}
+            ):  # in a REAL column, -999.9 is not quite that
+                is_mark = numbers.equals(np.where(is_amount, stored, np.nan))
+                numbers = missing_where(is_mark, numbers).kept("unmarked")
+        return cast(V, numbers)
+
+    def number_codes(self, names: Sequence[Name]) -> V:
+        """Columns of categories that are numbers. Among truth values, a stray word is just an unseen category."""
+        checked = [name for name in names if self.model.schema.kinds.get(name) is not Kind.BOOLEAN]
+        if checked:
+            self.numbers(checked)
+        return self.unchecked_numbers(names)
+
+    def text_cells(self, levels: Sequence[Level]) -> TextCells:
+        return TextCells.of(levels, self.model.schema.conventions.missing)
 
     # Chances to save work, which a language may take
 
@@ -59,7 +85,7 @@ class Writer(ABC, Generic[V]):
 
     @abstractmethod
     def read_numbers(self, names: Sequence[Name]) -> V:
-        """These columns as numbers, unchecked. Dates are days since 1970."""
+        """These columns as the numbers that they store. Dates are days since 1970."""
 
     @abstractmethod
     def categories(self, levels: Levels, terms: Sequence[int] | Array) -> V:

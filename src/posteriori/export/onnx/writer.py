@@ -7,11 +7,12 @@ from functools import cache
 import numpy as np
 from onnx import TensorProto
 
+from posteriori.encoding.aliases import Level
 from posteriori.encoding.cells import MISSING, UNSEEN, Levels
 from posteriori.encoding.trees import Trees
 from posteriori.encoding.words import Words
 from posteriori.engine.fitted import FittedModel
-from posteriori.export.arithmetic.categories import are_doubles, number_cells, text_cells
+from posteriori.export.arithmetic.categories import TextCells, are_doubles, number_cells
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.export.onnx import ensembles, missing, phrases
 from posteriori.export.onnx.batch import BatchValues, as_input
@@ -45,7 +46,7 @@ class OnnxWriter(Writer[BatchValues]):
 
     def numbers_to_square(self, names: Sequence[Name]) -> BatchValues:
         is_capped = self.model.scorer.max_evidence is not None
-        return self.numbers(names) if is_capped else self.read_numbers(names)
+        return self.numbers(names) if is_capped else self.unchecked_numbers(names)
 
     def with_shortcut(
         self, point: BatchValues, formula: Callable[[], BatchValues], if_complete: BatchValues
@@ -70,9 +71,9 @@ class OnnxWriter(Writer[BatchValues]):
         parts = []
         if textual:
             strings = self._stacked(tuple(textual), TensorProto.STRING)
-            parts.append(find_strings(strings, [text_cells(by_name[name]) for name in textual]))
+            parts.append(find_strings(strings, [self.text_cells(by_name[name]) for name in textual]))
         if numeric:
-            numbers = self.numbers(numeric)
+            numbers = self.number_codes(numeric)
             for position, name in enumerate(numeric):
                 cells = number_cells(by_name[name]) | {np.nan: MISSING}
                 parts.append(numbers[np.array([position])].tensor.find(cells, UNSEEN))
@@ -80,7 +81,7 @@ class OnnxWriter(Writer[BatchValues]):
         in_order = np.array([places[name] for name in by_name])
         return BatchValues(self.graph.concatenate(parts), (len(places),))[in_order]
 
-    def _holds_strings(self, name: Name, labels: Sequence[object]) -> bool:
+    def _holds_strings(self, name: Name, labels: Sequence[Level]) -> bool:
         if not labels:
             return self.input_types[name] == TensorProto.STRING
         if any(isinstance(label, str) for label in labels):
@@ -98,7 +99,12 @@ class OnnxWriter(Writer[BatchValues]):
     def word_totals(self, words: Words, weights: Array) -> BatchValues:
         texts = self._input(words.columns[0], TensorProto.STRING)
         totals = phrases.word_totals(texts, words, weights)
-        return BatchValues(texts.equals("").choose(np.nan, totals), (len(weights),))
+        is_missing = texts.equals("")
+        if marks := self.model.schema.conventions.missing:
+            missing_cells = dict.fromkeys(("", *marks), MISSING)
+            cells = find_strings(texts.with_axis(0), [TextCells(missing_cells, missing_cells, {})])
+            is_missing = cells.take(0).equals(MISSING)
+        return BatchValues(is_missing.choose(np.nan, totals), (len(weights),))
 
     # Building arrays
 

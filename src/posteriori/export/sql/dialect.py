@@ -41,10 +41,14 @@ class Dialect(ABC):
     has_date_types: ClassVar[bool] = True
     greatest_function: ClassVar[str] = "GREATEST"
     least_function: ClassVar[str] = "LEAST"
+    search_function: ClassVar[str] = "STRPOS"  # where one string is in another, or 0
 
     # Templates that read the_column, whatever its type. A missing value gives NULL.
+    is_text_template: ClassVar[str]
     number_template: ClassVar[str]  # what is not a number must give infinity or an error
-    seconds_template: ClassVar[str]  # since 1970 for a date, and since midnight for a time of day
+    date_text_template: ClassVar[str]  # as text, which is ISO 8601 unless the column itself is text
+    # The seconds since 1970, or since midnight, of the_text in ISO 8601. Other text gives infinity or an error.
+    seconds_template: ClassVar[str]
     code_template: ClassVar[str]  # as text, in which the number 7.0 is "7"
 
     # Templates of loops. See ``Writer.marginal_correction`` and ``Writer.filled_in`` for the first two.
@@ -159,6 +163,14 @@ class Dialect(ABC):
     def read_text(self, column: Sql) -> Sql:
         """As text that compares exactly, whatever the column's collation."""
         return cast(column, "TEXT")
+
+    @abstractmethod
+    def written_number(self, text: Sql, decimal: str | None) -> Sql:
+        """The number that the text spells, as in ``$1,200`` or ``13.5%``, or else infinity."""
+
+    @abstractmethod
+    def as_iso_date(self, text: Sql, day_first: bool | None, first_year: int | None) -> Sql:
+        """The text with a date such as ``31/01/2024`` rewritten for ``seconds_template``."""
 
     @abstractmethod
     def trimmed(self, text: Sql) -> Sql:

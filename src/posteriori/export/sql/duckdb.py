@@ -27,16 +27,22 @@ class DuckDB(TextDialect):
     name = "duckdb"
     double_type = "DOUBLE"
 
+    is_text_template = "TYPEOF(the_column) = 'VARCHAR' OR TYPEOF(the_column) LIKE 'ENUM%'"
     number_template = "NULLIF(CAST(the_column AS DOUBLE), 'NaN')"
 
-    # Through text, since dates may be stored as that.
+    date_text_template = "CAST(the_column AS TEXT)"
+
     seconds_template = """
         CASE
-          WHEN TYPEOF(the_column) = 'INTERVAL' OR CAST(the_column AS TEXT) LIKE '__:%'
-          THEN EPOCH(CAST(CAST(the_column AS TEXT) AS INTERVAL))
-          WHEN REGEXP_MATCHES(CAST(the_column AS TEXT), ':.*[-+Z]')
-          THEN EPOCH(CAST(CAST(the_column AS TEXT) AS TIMESTAMPTZ))
-          ELSE EPOCH(CAST(NULLIF(CAST(the_column AS TEXT), '') AS TIMESTAMP))
+          WHEN TYPEOF(the_column) = 'INTERVAL' THEN EPOCH(CAST(the_text AS INTERVAL))
+          WHEN REGEXP_MATCHES(the_text, '^[0-9]+:[0-9:.]+([-+][0-9:]+)?$')
+          THEN EPOCH(CAST(REGEXP_EXTRACT(the_text, '^[0-9:.]+') AS INTERVAL))
+          WHEN NOT REGEXP_MATCHES(the_text, '^[0-9]{4}-') THEN CAST('Infinity' AS DOUBLE)
+          WHEN REGEXP_MATCHES(the_text, ':.*[-+Z]') THEN EPOCH(CAST(the_text AS TIMESTAMPTZ))
+          WHEN REGEXP_MATCHES(the_text, '(?i)-[a-z]|[ap]m$') THEN EPOCH(STRPTIME(the_text, [
+            '%Y-%b-%d', '%Y-%b-%d %H:%M', '%Y-%b-%d %H:%M:%S', '%Y-%m-%d %I:%M %p', '%Y-%m-%d %I:%M:%S %p'
+          ]))
+          ELSE EPOCH(CAST(the_text AS TIMESTAMP))
         END
     """
 
@@ -103,6 +109,7 @@ class DuckDB(TextDialect):
 
     summing_template = "LIST_SUM([the_entry FOR place IN the_places])"
     composing_template = "NFC_NORMALIZE(the_text)"
+    is_match_template = "REGEXP_MATCHES(the_text, the_pattern)"
     matching_template = "REGEXP_EXTRACT_ALL(the_text, the_pattern)"
     spelling_out_template = "STRING_SPLIT(' ' || ARRAY_TO_STRING(the_tokens, '  ') || ' ', '')"
     distinct_template = "LIST_DISTINCT(the_vector)"

@@ -11,7 +11,7 @@ from posteriori.export.arithmetic.values import Operand, Operation, Values
 from posteriori.export.sql import syntax
 from posteriori.export.sql.dialect import Dialect
 from posteriori.export.sql.steps import Steps
-from posteriori.export.sql.syntax import Sql, call, case, equal, integer, listed_total, times, total, when
+from posteriori.export.sql.syntax import Sql, call, case, integer, listed_total, times, total, when
 from posteriori.runtime.records import Array
 
 _STANDARD_OPERATIONS: dict[Operation, Callable[..., Sql]] = {

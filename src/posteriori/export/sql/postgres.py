@@ -37,6 +37,10 @@ class Postgres(RowDialect, TextDialect):
     most_columns = 1664
     longest_name = 63
 
+    is_text_template = (
+        "CAST(PG_TYPEOF(the_column) AS TEXT) IN ('text', 'character varying', 'character', 'money')"
+    )
+
     # Every branch must be valid for every type of column, and only a cast to text is.
     number_template = """
         NULLIF(
@@ -49,16 +53,18 @@ class Postgres(RowDialect, TextDialect):
         )
     """
 
+    # JSON spells a date in one way, whatever the DateStyle.
+    date_text_template = "JSONB_BUILD_ARRAY(the_column) ->> 0"
+
     seconds_template = """
-        CAST(
-          CASE
-            WHEN CAST(PG_TYPEOF(the_column) AS TEXT) = 'interval' OR CAST(the_column AS TEXT) LIKE '__:%'
-            THEN EXTRACT(EPOCH FROM CAST(CAST(the_column AS TEXT) AS INTERVAL))
-            WHEN CAST(the_column AS TEXT) ~ ':.*[-+Z]' OR CAST(PG_TYPEOF(the_column) AS TEXT) LIKE '%with time zone'
-            THEN EXTRACT(EPOCH FROM CAST(TO_JSONB(the_column) ->> 0 AS TIMESTAMPTZ))
-            ELSE EXTRACT(EPOCH FROM CAST(NULLIF(CAST(the_column AS TEXT), '') AS TIMESTAMP))
-          END AS DOUBLE PRECISION
-        )
+        CASE
+          WHEN CAST(PG_TYPEOF(the_column) AS TEXT) = 'interval' THEN DATE_PART('epoch', CAST(the_text AS INTERVAL))
+          WHEN the_text ~ '^[0-9]+:[0-9:.]+([-+][0-9:]+)?$'
+          THEN DATE_PART('epoch', CAST(REGEXP_REPLACE(the_text, '[-+].*', '') AS INTERVAL))
+          WHEN NOT the_text ~ '^[0-9]{4}-' THEN 'Infinity'
+          WHEN the_text ~ ':.*[-+Z]' THEN DATE_PART('epoch', CAST(the_text AS TIMESTAMPTZ))
+          ELSE DATE_PART('epoch', CAST(the_text AS TIMESTAMP))
+        END
     """
 
     code_template = """
@@ -129,6 +135,7 @@ class Postgres(RowDialect, TextDialect):
 
     summing_template = "(SELECT SUM(the_entry) FROM UNNEST(the_places) AS place)"
     composing_template = "NORMALIZE(the_text)"
+    is_match_template = "the_text ~ the_pattern"
     matching_template = "ARRAY(SELECT found[1] FROM REGEXP_MATCHES(the_text, the_pattern, 'g') AS found)"
     spelling_out_template = "STRING_TO_ARRAY(' ' || ARRAY_TO_STRING(the_tokens, '  ') || ' ', NULL)"
     distinct_template = "ARRAY(SELECT DISTINCT item FROM UNNEST(the_vector) AS item)"

@@ -26,6 +26,7 @@ from posteriori.export.sql.syntax import (
     times,
     with_tables,
 )
+from posteriori.export.sql.written import CURRENCY_SIGNS, group_mark
 from posteriori.runtime.records import Array
 
 _FEW_ENTRIES = 12  # up to here, a CASE is quicker than parsing a number out of a string
@@ -40,6 +41,9 @@ class SQLite(RowDialect):
     has_date_types = False
     greatest_function = "MAX"
     least_function = "MIN"
+    search_function = "INSTR"
+
+    is_text_template = "TYPEOF(the_column) = 'text'"
 
     number_template = """
         CASE
@@ -48,23 +52,25 @@ class SQLite(RowDialect):
         END
     """
 
-    # A date must be ISO 8601 text, since a number could be in any unit. JULIANDAY knows a zone only as +00:00.
+    date_text_template = "CAST(the_column AS TEXT)"
+
+    # A date must be text, since a number could be in any unit. JULIANDAY knows a zone only as +00:00.
     seconds_template = """
         CASE
-          WHEN the_column LIKE '____-__-__%' OR the_column LIKE '__:__%'
+          WHEN the_text LIKE '____-__-__%' OR the_text LIKE '__:__%'
           THEN COALESCE(
             ROUND(86400000 * (
               JULIANDAY(CASE
-                WHEN the_column GLOB '*:*[-+][0-9][0-9]' THEN the_column || ':00'
-                WHEN the_column GLOB '*:*[-+][0-9][0-9][0-9][0-9]'
-                THEN SUBSTR(the_column, 1, LENGTH(the_column) - 2) || ':' || SUBSTR(the_column, -2)
-                ELSE the_column
+                WHEN the_text GLOB '*:*[-+][0-9][0-9]' THEN the_text || ':00'
+                WHEN the_text GLOB '*:*[-+][0-9][0-9][0-9][0-9]'
+                THEN SUBSTR(the_text, 1, LENGTH(the_text) - 2) || ':' || SUBSTR(the_text, -2)
+                ELSE the_text
               END)
-              - JULIANDAY(CASE WHEN the_column LIKE '__:%' THEN '00:00' ELSE '1970-01-01' END)
+              - JULIANDAY(CASE WHEN the_text LIKE '__:%' THEN '00:00' ELSE '1970-01-01' END)
             )) / 1000,
             9e999
           )
-          WHEN TRIM(the_column) <> '' THEN 9e999
+          WHEN the_text IS NOT NULL THEN 9e999
         END
     """
 
@@ -209,6 +215,39 @@ class SQLite(RowDialect):
             return self.fill(template, edges=string(f"[{', '.join(spellings)}]"), value=value)
         tests = (below(value, exp.Literal(this=edge, is_string=False)) for edge in spellings)
         return case(((test, integer(count)) for count, test in enumerate(tests)), integer(len(edges)))
+
+    def written_number(self, text: Sql, decimal: str | None) -> Sql:
+        point, group = decimal or ".", group_mark(decimal)
+        plain = text
+        for old, new in [*((sign, "") for sign in f"{group}%){CURRENCY_SIGNS}"), ("(", "-"), (point, ".")]:
+            plain = call("REPLACE", plain, string(old), string(new))
+        # A group mark that three digits do not follow may be a decimal mark after all.
+        misplaced = ("[^0-9]", "[0-9][^0-9]", "[0-9][0-9][^0-9]", "[0-9][0-9][0-9][0-9]") if group else ()
+        tests = "".join(f" AND NOT (the_text || ' ') GLOB '*{group}{after}*'" for after in misplaced)
+        template = f"""(
+            SELECT CASE
+              WHEN CAST(plain AS REAL) = plain{tests}
+              THEN CAST(plain AS REAL) / CASE WHEN INSTR(the_text, '%') > 0 THEN 100 ELSE 1 END
+              ELSE 9e999
+            END
+            FROM (SELECT the_plain AS plain)
+        )"""
+        return self.fill(template, text=text, plain=plain)
+
+    def as_iso_date(self, text: Sql, day_first: bool | None, first_year: int | None) -> Sql:
+        """Without regular expressions, only the form of fixed width: 31/01/2024."""
+        if day_first is None:
+            return text
+        template = """
+            CASE
+              WHEN the_text GLOB '[0-9][0-9][-/.][0-9][0-9][-/.][0-9][0-9][0-9][0-9]*'
+              THEN SUBSTR(the_text, 7, 4) || '-' || SUBSTR(the_text, the_month, 2)
+                || '-' || SUBSTR(the_text, the_day, 2) || SUBSTR(the_text, 11)
+              ELSE the_text
+            END
+        """
+        day, month = (1, 4) if day_first else (4, 1)
+        return self.fill(template, text=text, day=integer(day), month=integer(month))
 
     def trimmed(self, text: Sql) -> Sql:
         return call("TRIM", text, exp.Var(this=f"CHAR({', '.join(str(ord(space)) for space in SPACES)})"))

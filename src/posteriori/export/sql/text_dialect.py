@@ -4,16 +4,21 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar
 
+import numpy as np
+from sqlglot import exp
+
 from posteriori.encoding.token_rules import Role, code_point_ranges
 from posteriori.export.arithmetic.characters import SPACES, capitals_of, character_class
 from posteriori.export.sql.dialect import Dialect
-from posteriori.export.sql.syntax import Sql, call, string
+from posteriori.export.sql.syntax import Sql, call, string, when
+from posteriori.export.sql.written import CURRENCY_SIGNS, date_rewrites, group_mark, number_pattern
 
 
 class TextDialect(Dialect):
     """A database that can cut text into words."""
 
     composing_template: ClassVar[str]  # the_text in the normal form NFC
+    is_match_template: ClassVar[str]  # whether the_pattern is found in the_text
     matching_template: ClassVar[str]  # the vector of the matches of the_pattern in the_text
     spelling_out_template: ClassVar[
         str
@@ -27,6 +32,31 @@ class TextDialect(Dialect):
     @abstractmethod
     def find_runs(self, items: Sql, length: int, separator: str, found: Mapping[str, int]) -> Sql:
         """The vector of ``found[separator.join(run)]``, for those runs of neighbouring items that it has."""
+
+    def written_number(self, text: Sql, decimal: str | None) -> Sql:
+        return self.fill(
+            f"""
+            CASE
+              WHEN the_is_number
+              THEN CAST(TRANSLATE(the_text, the_old, '.-') AS {self.double_type})
+                / CASE WHEN STRPOS(the_text, '%') > 0 THEN 100 ELSE 1 END
+              ELSE the_infinity
+            END
+            """,
+            is_number=self.fill(self.is_match_template, text=text, pattern=string(number_pattern(decimal))),
+            text=text,
+            # TRANSLATE drops the characters that have no replacement.
+            old=string(f"{decimal or '.'}({group_mark(decimal)}) %{CURRENCY_SIGNS}"),
+            infinity=self.number(np.inf),
+        )
+
+    def as_iso_date(self, text: Sql, day_first: bool | None, first_year: int | None) -> Sql:
+        rewritten = text
+        for pattern, replacement in date_rewrites(day_first, first_year):
+            rewritten = call(
+                "REGEXP_REPLACE", rewritten, string(pattern), self.text(replacement), string("i")
+            )
+        return when(exp.Like(this=text, expression=string("____-__-__%")), text, rewritten)
 
     def trimmed(self, text: Sql) -> Sql:
         space = character_class(((point, point) for point in map(ord, SPACES)), self.escape)

@@ -32,7 +32,7 @@ class SqlWriter(Writer[Formulas]):
         super().__init__(model)
         self.steps = Steps()
         self._dialect = dialect
-        self._row = SourceRow(model.schema, dialect)
+        self._row = SourceRow(model, dialect)
         self._numbers: dict[Name, Sql] = {}
 
     def _vector(self, elements: Iterable[Sql]) -> Formulas:
@@ -48,7 +48,7 @@ class SqlWriter(Writer[Formulas]):
         if len(self._numbers) > _MOST_REMEMBERED:
             self._numbers.clear()
         unread = [name for name in dict.fromkeys(names) if name not in self._numbers]
-        columns = self.steps.add("numbers", [(f"x_{name}", self._row.number(name)) for name in unread])
+        columns = self._row.numbers(unread, self.steps)
         self._numbers.update(zip(unread, columns, strict=True))
         return self._vector(self._numbers[name] for name in names)
 
@@ -56,14 +56,14 @@ class SqlWriter(Writer[Formulas]):
         by_name = {levels.columns[term]: levels.labels(term) for term in terms}
         numeric = [name for name, labels in by_name.items() if labels and are_doubles(labels)]
         textual = [name for name in by_name if name not in numeric]
-        numbers = self.numbers(numeric).elements.tolist() if numeric else []
+        numbers = self.number_codes(numeric).elements.tolist() if numeric else []
         codes = self.steps.add("codes", [(f"code_{name}", self._row.code(name)) for name in textual])
 
         cells = {}
         for name, number in zip(numeric, numbers, strict=True):
             cells[name] = cell_of_number(number, by_name[name], self._dialect)
         for name, code in zip(textual, codes, strict=True):
-            cells[name] = cell_of_code(code, name, by_name[name], self._dialect)
+            cells[name] = cell_of_code(code, name, self.text_cells(by_name[name]), self._dialect)
         return self._step("categories", [(f"cell_{name}", cells[name]) for name in by_name])
 
     def bins(self, numbers: Formulas, edges: Sequence[Array]) -> Formulas:
