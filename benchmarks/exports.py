@@ -114,7 +114,8 @@ RACES = {
     "text": (po.NaiveBayes(), texts, naive_bayes.MultinomialNB(), CountVectorizer()),
 }
 CASES = [
-    Case(f"ONNX, one row: {name}", partial(one_row, *race), target=1, large=False) for name, race in RACES.items()
+    Case(f"ONNX, one row: {name}", partial(one_row, *race), target=1, large=False)
+    for name, race in RACES.items()
 ]
 
 if __name__ == "__main__":

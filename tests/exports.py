@@ -17,7 +17,7 @@ from posteriori.runtime.errors import DataError
 def onnx_bytes(model):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")
-        from posteriori.export.onnx import write_onnx; write_onnx(model.fitted_model_, path)
+        model.to_onnx(path)
         onnx.checker.check_model(path, full_check=True)
         return path.read_bytes()
 

@@ -221,7 +221,7 @@ def test_two_hundred_columns(scorer, name):
 def test_the_users_marks_for_missing_values(scorer, tmp_path):
     marked = TABLE[["x", "n", "colour", "label"]].fillna({"x": -999, "n": -999, "colour": "unknown"})
     marked.to_csv(tmp_path / "marked.csv", index=False)
-    data = po.read(tmp_path / "marked.csv", missing=["-999", "unknown"])
+    data = po.Files(tmp_path / "marked.csv", po.ReadOptions(missing=["-999", "unknown"]))
     for model in po.NaiveBayes(columns={"n": po.Poisson()}), po.AutoBayes():
         result = scorer.score(model.fit(data, "label"), marked.head(60))
         assert_allclose(result.iloc[:, -3:], model.predict_proba(TABLE.head(60)), atol=1e-6)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from databases import DuckDB, SQLite, as_arrow
+from databases import DuckDB, Postgres, SQLite, as_arrow
 from exports import assert_agrees
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -21,6 +21,13 @@ TABLE, QUERY = (
     mixed_table(60, seed=1, blanks=0.25).drop(columns="note"),
 )
 QUERY.loc[:5, "colour"] = ["mauve", "", "RED", "red ", "7", "o'range"]
+
+
+@pytest.fixture(scope="module", params=[DuckDB, SQLite, Postgres])
+def database(request):
+    opened = request.param()
+    yield opened
+    opened.close()
 
 
 def fitted(name, **settings):

@@ -82,6 +82,10 @@ def test_the_textbook_example(scorer):
     assert_allclose(result["p_a"], [0.4, 0.4, 121 / 145])
 
 
+def test_no_texts(scorer):
+    assert scorer.score(text_model(po.Text()), pd.DataFrame({"note": SENTENCES})[:0]).shape == (0, 5)
+
+
 def test_a_cap_applies_to_the_whole_text(scorer):
     model = text_model(po.Text(), max_evidence=0.02)
     assert_agrees(scorer, model, pd.DataFrame({"note": SENTENCES}))

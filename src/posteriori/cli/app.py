@@ -24,6 +24,7 @@ _COMMANDS = (
     learning.update,
     learning.merge,
     inspecting.sql,
+    inspecting.onnx,
 )
 
 

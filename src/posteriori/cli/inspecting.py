@@ -5,11 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
-from posteriori.cli.console import print_exactly, print_json, print_text
+from posteriori.cli.console import print_exactly, print_json, print_text, say
 from posteriori.cli.modelling import read_model
 from posteriori.cli.options import Json, ModelFile
+from posteriori.cli.outputs import check_output
 from posteriori.cli.waiting import progress
-from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.errors import ParameterError, listing
 
 
 def show(model: ModelFile, json: Json = False) -> None:
@@ -86,3 +87,33 @@ def sql(
         print_json({"dialect": dialect, "sql": query})
     else:
         print_exactly(query)
+
+
+def onnx(
+    model: ModelFile,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE.onnx", help="Where to write it. By default, beside the model."
+        ),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Write a model as ONNX, to score it from any language.
+
+    \b
+    Example:
+      posteriori onnx loans.bayes -o loans.onnx
+    """
+    output = output or Path(model).with_suffix(".onnx")
+    check_output(output, [model])
+    fitted = read_model(model)
+    with progress("Writing the model"):
+        from posteriori.export.onnx import write_onnx
+
+        inputs = write_onnx(fitted, output)
+    if json:
+        print_json({"output": str(output), "inputs": inputs, "classes": fitted.classes.tolist()})
+    else:
+        listed = listing(f"{name}: {element_type}" for name, element_type in inputs.items())
+        say(f"Wrote {output}. Its inputs are {listed}.")

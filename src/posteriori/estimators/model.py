@@ -318,6 +318,31 @@ class Model(Classifier):
 
         return select_predictions(self.fitted_model_, table, dialect)
 
+    def to_onnx(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as an ONNX file, which ONNX Runtime scores from any language.
+
+        It has one input of shape (rows,) for each column, under the column's name: doubles, with NaN for a
+        missing value and dates as days since 1970, or strings, with ``""`` for a missing value. Its outputs
+        are ``label`` and ``probabilities``. Writing it needs ``pip install 'posteriori[onnx]'``.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Where to write it. An existing file is replaced only once the new one is complete.
+
+        Examples
+        --------
+        >>> import numpy as np, onnxruntime, posteriori as po
+        >>> pets = {"kg": [3, 4, 20, 30], "kind": ["cat", "cat", "dog", "dog"]}
+        >>> po.NaiveBayes().fit(pets, "kind").to_onnx("pets.onnx")
+        >>> session = onnxruntime.InferenceSession("pets.onnx")
+        >>> session.run(["label"], {"kg": np.array([25.0])})[0].tolist()
+        ['dog']
+        """
+        from posteriori.export.onnx import write_onnx
+
+        write_onnx(self.fitted_model_, path)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that ``posteriori.load`` opens. It can go on learning after that.
 

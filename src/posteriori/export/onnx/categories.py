@@ -42,10 +42,10 @@ def _find_respelt(strings: Tensor, column_numbers: Tensor, tables: Sequence[Text
     symbols = Symbols(alphabet_of(spellings) | set(SPACES), longest=max(map(len, spellings), default=0))
 
     distinct, _, repeats = graph.apply_many("Unique", [strings], 3)
-    fingerprints = graph.for_each(lambda string: _fingerprints(string, symbols), distinct).take(repeats)
+    fingerprints = graph.for_each(lambda string: _fingerprints(string, symbols), [distinct], np.int64, 2)
     # With a number of each column's own added, one table serves them all.
     salts = random_codes(len(tables), seed=2)
-    fingerprints = fingerprints + column_numbers.positions_in(salts[:, None])
+    fingerprints = fingerprints.take(repeats) + column_numbers.positions_in(salts[:, None])
 
     def find(which: int, by_column: Sequence[dict[str, int]], otherwise: int) -> Tensor:
         found = {0: otherwise}  # a table may not be empty

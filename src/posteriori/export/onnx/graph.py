@@ -93,7 +93,7 @@ class Tensor:
         return self.apply("Transpose", perm=axes or (1, 0))
 
     def astype(self, dtype: type) -> "Tensor":
-        return self.apply("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+        return self.apply("Cast", to=_element_type(dtype))
 
     def sum(self, axis: int = 0) -> "Tensor":
         return self.apply("ReduceSum", [axis], keepdims=0)
@@ -127,6 +127,10 @@ class Tensor:
             values_tensor=self.graph.stored(np.array(list(found.values()), np.int64)),
             default_tensor=self.graph.stored(np.array([otherwise], np.int64)),
         )
+
+
+def _element_type(dtype: type) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
 def _are_strings(keys: Collection[Any]) -> bool:
@@ -197,10 +201,13 @@ class Graph:
         bodies = {"then_branch": self._body([], if_true), "else_branch": self._body([], lambda: otherwise)}
         return self.apply_many("If", [test], len(otherwise), **bodies)
 
-    def for_each(self, function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
-        """The function's results for the tensors' slices along their first axis, stacked along a new one."""
+    def for_each(
+        self, function: Callable[..., Tensor], tensors: Sequence[Tensor], dtype: type, length: int
+    ) -> Tensor:
+        """A matrix of the function's results, vectors of this type and length, for each row of the tensors."""
         slices = [helper.make_empty_tensor_value_info(self._new_tensor().name) for _ in tensors]
         body = self._body(slices, lambda *arguments: [function(*arguments)])
+        body.output[0].type.CopyFrom(helper.make_tensor_type_proto(_element_type(dtype), [length]))
         return self.apply("Scan", *tensors, body=body, num_scan_inputs=len(tensors))
 
     def repeat(

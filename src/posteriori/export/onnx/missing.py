@@ -1,5 +1,7 @@
 """The loops over the missing dimensions of a point. See ``Writer`` for what they compute."""
 
+from functools import partial
+
 import numpy as np
 
 from posteriori.export.onnx.graph import Input, Tensor
@@ -17,12 +19,12 @@ def marginal_correction(precision: Array, point: Tensor, left: Tensor, right: In
         """``precision @ side``, of shape (incomplete rows, classes, dimensions)."""
         return matrices.apply("MatMul", side.take(incomplete_rows, axis=2)).transpose(2, 0, 1)
 
-    corrections = graph.for_each(
-        lambda *row: _eliminate(matrices, *row, classes=classes),
+    by_row = [
         is_missing.take(incomplete_rows, axis=1).transpose(),
         pulls(left),
         pulls(graph.apply("Expand", right, left.apply("Shape"))),
-    )
+    ]
+    corrections = graph.for_each(partial(_eliminate, matrices, classes=classes), by_row, np.float64, classes)
     zeros = missing_counts.with_axis(1) * np.zeros(classes)
     return zeros.apply("ScatterND", incomplete_rows.with_axis(1), corrections).transpose()
 
@@ -47,7 +49,12 @@ def _eliminate(precision: Tensor, is_missing: Tensor, left: Tensor, right: Tenso
         ]
 
     block = precision.take(missing, axis=1).take(missing, axis=2)
-    start = [block, left.take(missing, axis=1), right.take(missing, axis=1), np.zeros((classes, 1))]
+    start: list[Input] = [
+        block,
+        left.take(missing, axis=1),
+        right.take(missing, axis=1),
+        np.zeros((classes, 1)),
+    ]
     *_, total = precision.graph.repeat(missing.size(), eliminate_one, start)
     return total.reshape(classes)
 

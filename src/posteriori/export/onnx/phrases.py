@@ -33,7 +33,7 @@ def word_totals(texts: Tensor, words: Words, weights: Array) -> Tensor:
     def totals(text: Tensor) -> Tensor:
         return finder.positions(text).positions_in(by_phrase).sum()
 
-    return texts.graph.for_each(totals, texts).transpose()
+    return texts.graph.for_each(totals, [texts], np.float64, len(weights)).transpose()
 
 
 class _Characters(NamedTuple):
