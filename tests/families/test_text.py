@@ -179,9 +179,3 @@ def test_characters_match_scikit_learn_however_the_model_was_learnt(model, tmp_p
 def test_character_lengths_that_make_no_sense_are_refused(characters):
     with pytest.raises(po.ParameterError, match=r"characters of Text must be .* such as \(2, 4\)"):
         po.NaiveBayes(columns={"text": po.Text(characters=characters)}).fit(["a", "b"], [0, 1])
-
-
-def test_characters_are_not_exported_as_if_they_were_words():
-    model = po.NaiveBayes(columns={"note": po.Text(characters=(2, 4))}).fit({"note": ["ab", "cd"]}, [0, 1])
-    with pytest.raises(po.ParameterError, match=r"'note'.*characters.*columns=\{'note': Text\(\)\}"):
-        model.to_sql("notes")

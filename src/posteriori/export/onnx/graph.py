@@ -205,22 +205,25 @@ class Graph:
         self, function: Callable[..., Tensor], tensors: Sequence[Tensor], dtype: type, length: int
     ) -> Tensor:
         """A matrix of the function's results, vectors of this type and length, for each row of the tensors."""
-        slices = [helper.make_empty_tensor_value_info(self._new_tensor().name) for _ in tensors]
-        body = self._body(slices, lambda *arguments: [function(*arguments)])
-        body.output[0].type.CopyFrom(helper.make_tensor_type_proto(_element_type(dtype), [length]))
-        return self.apply("Scan", *tensors, body=body, num_scan_inputs=len(tensors))
+        # ONNX Runtime's Scan would fail on no rows.
+        body = self._loop_body(lambda row: [function(*(tensor.take(row) for tensor in tensors))], 0)
+        body.output[1].type.CopyFrom(helper.make_tensor_type_proto(_element_type(dtype), [length]))
+        return self.apply("Loop", tensors[0].apply("Shape").take(0), np.array(True), body=body)
 
     def repeat(
         self, turns: Input, step: Callable[..., Sequence[Tensor]], state: Sequence[Input]
     ) -> list[Tensor]:
         """The state after ``state = step(turn, *state)`` for each turn from 0."""
+        body = self._loop_body(step, len(state))
+        return self.apply_many("Loop", [turns, np.array(True), *state], len(state), body=body)
+
+    def _loop_body(self, step: Callable[..., Sequence[Tensor]], carried_count: int) -> GraphProto:
         turn = helper.make_tensor_value_info(self._new_tensor().name, TensorProto.INT64, [])
         goes_on = helper.make_tensor_value_info(self._new_tensor().name, TensorProto.BOOL, [])
-        carried = [helper.make_empty_tensor_value_info(self._new_tensor().name) for _ in state]
-        body = self._body(
+        carried = [helper.make_empty_tensor_value_info(self._new_tensor().name) for _ in range(carried_count)]
+        return self._body(
             [turn, goes_on, *carried], lambda turn, goes_on, *state: [goes_on, *step(turn, *state)]
         )
-        return self.apply_many("Loop", [turns, np.array(True), *state], len(state), body=body)
 
     def _body(self, inputs: Sequence[ValueInfoProto], function: Callable[..., Sequence[Input]]) -> GraphProto:
         self._scopes.append(_Scope())
