@@ -1,51 +1,44 @@
 """Noticing a column that gives the target away, such as the same outcome under a code."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from posteriori.runtime.errors import warn
 from posteriori.runtime.mentions import mention
-from posteriori.runtime.records import Array, Name, Names
+from posteriori.runtime.records import Array, Names
 
 _FEWEST_ROWS = 50  # in fewer, an honest column may sort the classes by luck
 _FEWEST_OF_OTHER_CLASSES = 10
 _ROWS_A_VALUE = 10  # a column of many values would "predict" any labels
 _SLIPS = 0.01  # of the mistakes that always guessing the commonest class would make
-_FIRST_LOOK = 10  # rows of each of two classes
+_FIRST_LOOK = 24  # rows of each of two classes
 
 
-def warn_of_leaks(
-    labels: Array, categories: Mapping[Name, Array], number_names: Names, numbers: Array
-) -> None:
-    """``labels`` and ``categories`` are the codes of some rows, and ``numbers`` has a column for each name."""
-    if (labels < 0).any():
-        is_labelled = labels >= 0
-        categories = {name: codes[is_labelled] for name, codes in categories.items()}
-        labels, numbers = labels[is_labelled], numbers[is_labelled]
+def warn_of_leaks(labels: Array, names: Names, values: Array) -> None:
+    """``labels`` are the codes of some rows. ``values`` has numbers or codes for each name, with NaN if missing."""
+    if labels.min() < 0:
+        labels, values = labels[labels >= 0], values[labels >= 0]
     if len(labels) < _FEWEST_ROWS:
         return
     class_counts = np.bincount(labels)
     if len(labels) - class_counts.max() < _FEWEST_OF_OTHER_CLASSES:
         return
-    codings = {name: [codes] for name, codes in categories.items()}
-    for position in np.flatnonzero(_may_leak(numbers, labels, class_counts)).tolist():
-        values = numbers[:, position]
-        codings[number_names[position]] = [pd.factorize(values)[0], np.isnan(values).astype(np.intp)]
-    for name, of_column in codings.items():
-        if any(_gives_away(codes + 1, labels, class_counts) for codes in of_column):
+    for position in np.flatnonzero(_may_leak(values, labels == class_counts.argmax())).tolist():
+        by_value, _ = pd.factorize(values[:, position], use_na_sentinel=False)
+        by_presence = np.isnan(values[:, position]).astype(np.intp)
+        if _gives_away(by_value, labels, class_counts) or _gives_away(by_presence, labels, class_counts):
+            name = names[position]
             warn(
                 f"Column {name!r} alone gives the target away. If it is not known when predictions are made, "
                 f"leave it out with {mention('columns', {name: 'drop'})}."
             )
 
 
-def _may_leak(numbers: Array, labels: Array, class_counts: Array) -> Array:
+def _may_leak(values: Array, is_commonest_class: Array) -> Array:
     """For each column, whether a few rows of one class repeat values that the other classes lack."""
-    is_commonest = labels == class_counts.argmax()
-    these, those = (numbers[np.flatnonzero(rows)[:_FIRST_LOOK]] for rows in (is_commonest, ~is_commonest))
-    differ_in_missing = abs(np.isnan(these).sum(axis=0) - np.isnan(those).sum(axis=0)) >= _FIRST_LOOK - 1
+    these = values[np.flatnonzero(is_commonest_class)[:_FIRST_LOOK]]
+    those = values[np.flatnonzero(~is_commonest_class)[:_FIRST_LOOK]]
+    differ_in_missing = abs(np.isnan(these).mean(axis=0) - np.isnan(those).mean(axis=0)) > 0.8
     shared = (these[:, None] == those).any(axis=1).sum(axis=0)
     repeats = (these[:, None] == these).sum(axis=(0, 1)) - len(these)
     return differ_in_missing | ((shared <= 1) & (repeats > 0))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from posteriori.data.formula import column_named_or_at
@@ -200,8 +201,11 @@ class _Planner:
         serials = {} if is_as_given or not self.source.named else survey.serial_numbers()
         choices = {}
         numeric, discrete = _Choice(self.numeric), _Choice(categorical)
+        number, notable = Kind.NUMBER, {*empty, *serials, *declared_categories}
         for name, kind in kinds.items():
-            if name in empty:
+            if kind is number and name not in notable:
+                choices[name] = numeric
+            elif name in empty:
                 self.left_out[name] = _EMPTY
                 self.empty_columns.append(name)
             elif kind is Kind.OTHER:
@@ -263,10 +267,14 @@ class _Planner:
         self, choices: Mapping[Name, _Choice], kinds: Mapping[Name, Kind], declared_categories: set[Name]
     ) -> list[Block]:
         members: dict[_Choice, list[Name]] = {}
-        for name, choice in choices.items():
-            members.setdefault(
-                _Choice(choice.family, (name,)) if choice.family.one_column else choice, []
-            ).append(name)
+        # Comparing families is slow, and a wide table has long runs of columns with the very same choice.
+        for _, run in groupby(choices, lambda name: id(choices[name])):
+            names = list(run)
+            choice = choices[names[0]]
+            if choice.family.one_column:
+                members |= {_Choice(choice.family, (name,)): [name] for name in names}
+            else:
+                members.setdefault(choice, []).extend(names)
         blocks = []
         for (family, _), names in members.items():
             discrete = set()
@@ -274,7 +282,9 @@ class _Planner:
                 discrete = {
                     name for name in names if self._is_discrete(kinds[name]) or name in declared_categories
                 }
-            read_as = {name: _read_as(kinds[name], family, name in discrete) for name in names}
+            reads_text = "text" in family.reads
+            non_numbers = (name for name in names if reads_text or kinds[name] is not Kind.NUMBER)
+            read_as = {name: _read_as(kinds[name], family, name in discrete) for name in non_numbers}
             self.kinds |= {name: kind for name, kind in read_as.items() if kind is not Kind.NUMBER}
             # A table is read fastest when it is asked for the very names that it has.
             columns = self.training.features if names == list(self.training.features) else tuple(names)

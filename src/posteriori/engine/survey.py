@@ -1,6 +1,7 @@
 """A look at some training rows before the fit: which columns are text, empty or identifiers, or leak the target."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -19,8 +20,9 @@ from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name, Names
 
 _GLANCE = 1000  # rows
-_GLANCE_CELLS = 2**18
+_GLANCE_CELLS = 2**16
 _FEWEST_GLANCE_ROWS = 64
+_MOST_COLUMNS = _GLANCE_CELLS // _FEWEST_GLANCE_ROWS  # among more, some would seem to leak by chance
 _FIRST_ROWS = 32
 _STRING_ROWS = 20_000  # the top of a file may be empty or sorted
 _CODE_NAME = re.compile(r"zip|post|plz|code|fips|sku|phone|account", re.IGNORECASE)
@@ -53,16 +55,19 @@ class Survey:
         self.source = training.source
         self.kinds = kinds
         self._seen: dict[Name, Seen] = {}
+        self._names_by_kind: dict[Kind, list[Name]] = defaultdict(list)
+        for name, kind in kinds.items():
+            self._names_by_kind[kind].append(name)
 
     def _named(self, *wanted: Kind) -> list[Name]:
-        return [name for name, kind in self.kinds.items() if kind in wanted]
+        return [name for kind in wanted for name in self._names_by_kind[kind]]
 
     def _head(self, names: Names, row_count: int) -> Table:
         return self.source.head(Request(names, {name: self.kinds[name] for name in names}), row_count)
 
     @cached_property
     def head(self) -> Table:
-        return self._head(list(self.kinds), _FEWEST_GLANCE_ROWS)
+        return self.source.head(Request(tuple(self.kinds), self.kinds), _FEWEST_GLANCE_ROWS)
 
     # Strings
 
@@ -123,8 +128,8 @@ class Survey:
     # Numbers
 
     @cached_property
-    def _number_names(self) -> list[Name]:
-        return self._named(Kind.NUMBER)
+    def _number_names(self) -> Names:
+        return tuple(self._named(Kind.NUMBER))
 
     @cached_property
     def _first_numbers(self) -> Array:
@@ -138,7 +143,7 @@ class Survey:
             return {}
         with np.errstate(invalid="ignore"):
             positions = np.flatnonzero(identifiers.may_be_serial(self._first_numbers))
-        suspects = [self._number_names[position] for position in positions]
+        suspects = [self._number_names[position] for position in positions.tolist()]
         reasons = {name: identifiers.reason_for_numbers(name, self.head.column(name)) for name in suspects}
         return {name: reason for name, reason in reasons.items() if reason}
 
@@ -149,24 +154,32 @@ class Survey:
         empty = set(self._named(Kind.EMPTY))
         if isinstance(self.source, Table) and self.source.named and len(self.head):
             starts_empty = np.flatnonzero(np.isnan(self._first_numbers).all(axis=0))
-            suspects = [self._number_names[position] for position in starts_empty]
+            suspects = [self._number_names[position] for position in starts_empty.tolist()]
             suspects += self._named(Kind.DATE, Kind.BOOLEAN)
             empty.update(name for name in suspects if cells.is_empty(self.head.column(name)))
         return empty
 
     def warn_of_leaks(self, used: Names) -> None:
         """Look among the columns that will be used for one that gives the target away."""
-        labels = self.training.first_labels(len(self.head))
-        if labels is None or not used:
+        labels = self.training.first_labels(len(self.head)) if 0 < len(used) <= _MOST_COLUMNS else None
+        if labels is None or not len(labels):
             return
-        wanted = int(np.clip(_GLANCE_CELLS // len(used), _FEWEST_GLANCE_ROWS, _GLANCE))
+        wanted = int(min(_GLANCE_CELLS // len(used), _GLANCE))
         rows = cells.spread_rows(min(len(labels), len(self.head)), wanted)
         glance = self.head if len(rows) == len(self.head) else self.head.take(rows)
-        numbers = [name for name in used if self.kinds[name] in (Kind.NUMBER, Kind.BOOLEAN, Kind.DATE)]
-        categories = {name: self._codes_in(glance, name) for name in used if self.kinds[name] is Kind.STRING}
-        values = glance.gather(numbers) if numbers else np.zeros((len(rows), 0))
-        label_codes, _ = cells.factorize(cells.take(labels, rows))
-        warn_of_leaks(label_codes.astype(np.intp), categories, numbers, values)
+        strings = [name for name in used if self.kinds[name] is Kind.STRING]
+        dates = [name for name in used if self.kinds[name] is Kind.DATE]
+        numbers = [name for name in used if self.kinds[name] in (Kind.NUMBER, Kind.BOOLEAN)]
+        parts = [glance.gather(numbers)] if numbers else []
+        if dates:  # they often sort the classes honestly, so only whether they are missing counts
+            parts.append(0 * glance.gather(dates))
+        if strings:
+            codes = np.array([self._codes_in(glance, name) for name in strings]).T
+            parts.append(np.where(codes < 0, np.nan, codes))
+        if parts and len(rows):
+            label_codes, _ = cells.factorize(labels if len(rows) == len(labels) else cells.take(labels, rows))
+            values = parts[0] if len(parts) == 1 else np.hstack(parts)
+            warn_of_leaks(label_codes.astype(np.intp), [*numbers, *dates, *strings], values)
 
     def _codes_in(self, glance: Table, name: Name) -> Array:
         seen = self._seen.get(name)

@@ -15,6 +15,7 @@ _MISSING_WORDS = ("NA", "N/A", "N.A.", "#N/A", "<NA>", "NaN", "NaT", "Null", "(n
 # In a column of numbers, dates or truth values. Among strings these are values like any other.
 MISSING_MARKS = (
     *(spelling for word in _MISSING_WORDS for spelling in sorted({word, word.lower(), word.upper()})),
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!"),  # Excel's errors
     *("?", "-", "--", "–", "—", ".", "\\N"),
 )
 # The words that ``pandas.read_csv`` turns into missing values, whatever their column holds.

@@ -4,6 +4,7 @@ import datetime
 import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
@@ -48,7 +49,11 @@ class UnreadableCell(Exception):
 def as_column(values: Any) -> Column:
     """Any one-dimensional collection as a column, without a copy where it can be helped."""
     if isinstance(values, pd.Series | pd.Index):
-        values = values.values if isinstance(values.dtype, np.dtype) else values.array
+        stored = values.values
+        is_converted = (
+            type(stored) is np.ndarray and stored.dtype.kind in "OM" and stored.dtype != values.dtype
+        )
+        values = values.array if is_converted else stored
     if isinstance(values, np.ndarray):
         return _from_numpy(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):
@@ -81,6 +86,8 @@ def with_native_type(values: Array) -> Array:
 
 
 def _from_pandas(values: Any) -> Column:
+    if isinstance(values, pd.arrays.ArrowExtensionArray):
+        return values.__arrow_array__()
     if isinstance(values, pd.Categorical) and isinstance(
         values.categories, pd.IntervalIndex | pd.PeriodIndex
     ):
@@ -132,6 +139,10 @@ def as_arrow(column: Column) -> cells.ArrowColumn:
     return pa.array(column.astype(str) if column.dtype.kind == "S" else column, from_pandas=True)
 
 
+def as_list(column: Column) -> list[Any]:
+    return column.tolist() if isinstance(column, np.ndarray) else cells.plain(column).to_pylist()
+
+
 # What a column holds
 
 
@@ -176,11 +187,10 @@ def take(column: Column, rows: Array) -> Column:
         return column[rows]
     if pa.types.is_dictionary(column.type):
         return cells.coded(column).take(rows)
-    if isinstance(column, pa.ChunkedArray) and pa.types.is_string_view(column.type):
-        column = cells.whole(column)
     return cells.plain(column).take(rows)
 
 
+@lru_cache(maxsize=16)  # every column of a table asks for the same ones
 def spread_rows(row_count: int, wanted: int) -> Array:
     """Up to ``wanted`` rows from all over a table, whose top may be empty or sorted."""
     if row_count <= wanted:

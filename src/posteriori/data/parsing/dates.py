@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,9 @@ _MONTH_NAMES = "january february march april may june july august september octo
 _MONTHS = {
     name[:letters]: number for number, name in enumerate(_MONTH_NAMES.split(), 1) for letters in (3, 4, None)
 }
-_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
-_MONTH_NAME = r"(?P<name>(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
+MONTH_NAME = r"(?P<name>(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _FULL_YEAR = r"(?P<year>(?:1[89]|2[01])\d\d)"
 _TIME = (
@@ -38,14 +39,14 @@ _FORMS = [
         rf"(?P<first>\d\d?)\.(?P<second>\d\d?)\.(?P<year>\d{{4}}){_TIME}",
         rf"(?P<first>\d\d)\.(?P<second>\d\d)\.(?P<year>\d\d){_TIME}",  # but not a version, such as 1.2.10
         rf"{_FULL_YEAR}(?P<month>\d\d)(?P<day>\d\d){_TIME}",
-        rf"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH_NAME},?[-/ ]?{_YEAR}{_TIME}",
-        rf"{_WEEKDAY}{_MONTH_NAME}[- ]{_DAY},?[- ]{_YEAR}{_TIME}",
+        rf"{WEEKDAY}{_DAY}[-/ ]?{MONTH_NAME},?[-/ ]?{_YEAR}{_TIME}",
+        rf"{WEEKDAY}{MONTH_NAME}[- ]{_DAY},?[- ]{_YEAR}{_TIME}",
         # A month or a quarter stands for its first day.
         rf"{_FULL_YEAR}[-/M](?P<month>\d\d)",
         rf"(?P<month>\d\d?)[-/]{_FULL_YEAR}",
-        rf"{_MONTH_NAME},?[-/ ]?{_FULL_YEAR}",
-        rf"{_MONTH_NAME}(?:-| ?')(?P<year>\d\d)",
-        rf"{_FULL_YEAR}[-/ ]{_MONTH_NAME}",
+        rf"{MONTH_NAME},?[-/ ]?{_FULL_YEAR}",
+        rf"{MONTH_NAME}(?:-| ?')(?P<year>\d\d)",
+        rf"{_FULL_YEAR}[-/ ]{MONTH_NAME}",
         rf"{_FULL_YEAR}[- ]?Q(?P<quarter>[1-4])",
         rf"Q(?P<quarter>[1-4])[-/ ]?{_FULL_YEAR}",
     )
@@ -75,7 +76,13 @@ class _WrittenDates(NamedTuple):
 
 def may_be_one(cell: str) -> bool:
     """A quick test of one cell, which errs toward yes."""
-    return any(re.match(form, cell) for form in _FORMS)
+    return _any_form().match(cell) is not None
+
+
+@cache
+def _any_form() -> re.Pattern[str]:
+    unnamed = (re.sub(r"\?P<\w+>", "?:", form.removeprefix("(?i)")) for form in _FORMS)
+    return re.compile("|".join(unnamed), re.IGNORECASE)
 
 
 def _iso_moments(text: pa.Array) -> pa.Array | None:

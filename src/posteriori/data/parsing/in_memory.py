@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from posteriori.data.parsing import cells, columns, dates
 from posteriori.data.parsing.columns import Column
 from posteriori.data.parsing.conventions import Conventions, Overrides
-from posteriori.data.parsing.inference import SAMPLE_ROWS
+from posteriori.data.parsing.inference import PROBE, SAMPLE_ROWS
 from posteriori.data.parsing.parser import Parser, Place
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
@@ -54,12 +54,20 @@ class MemoryParser(Parser):
         self._column = column
         self._lost_words = remembered.lost_to_pandas if is_from_pandas else {}
         self._converted: dict[tuple[Name, Kind], Column] = {}  # since a fit may take several passes
+        self._typed_objects: dict[Name, Column] = {}
 
-    def sample(self, name: Name) -> Column:
-        return columns.spread(self._column(name), SAMPLE_ROWS)
+    def at_hand(self, name: Name) -> Column:
+        """Objects other than strings are given their own type here, once for all later uses."""
+        column = self._column(name)
+        if not columns.holds_objects(column):
+            return column
+        if name not in self._typed_objects:
+            has_strings = str in map(type, columns.spread(column, PROBE))
+            self._typed_objects[name] = column if has_strings else columns.as_arrow(column)
+        return self._typed_objects[name]
 
     def scan(self, names: Names) -> Iterator[Mapping[Name, Column]]:
-        whole_columns = {name: self._column(name) for name in names}
+        whole_columns = {name: self.at_hand(name) for name in names}
         if any(len(column) > SAMPLE_ROWS for column in whole_columns.values()):
             yield whole_columns
 
@@ -84,7 +92,7 @@ class MemoryParser(Parser):
         if kind is Kind.STRING:
             return self._strings(name, column)
         if columns.holds_objects(column):
-            column = columns.as_arrow(column)
+            column = columns.as_arrow(self.at_hand(name))
         stored = columns.kind_of(column)
         if (kind, stored) == (Kind.BOOLEAN, Kind.STRING):
             with suppress(DataError):

@@ -12,10 +12,14 @@ from posteriori.runtime.errors import listing
 from posteriori.runtime.kinds import Kind
 
 SAMPLE_ROWS = 10_000
-_PROBE = 24  # cells that Python looks at first, since each of Arrow's patterns takes as long to compile
+PROBE = 24  # cells that Python looks at first, since each of Arrow's patterns takes as long to compile
 _LONGEST_VALUE = 64  # characters; no number or date has more
 _MANY_VALUES = 20
 _MANY_CODES = 50
+_OPENING = re.compile(
+    rf"\W*(?:{numbers.CURRENCY}\W*)?\d|(?i:{dates.WEEKDAY}(?:{dates.MONTH_NAME}\W*)?\d|-?PT?\d|Q\d)"
+)
+_NO_SIGN_OF_WORDS = {"", *cells.MISSING_MARKS, "true", "True", "TRUE", "false", "False", "FALSE"}
 _NUMBER_WITH_UNIT = r"[-+]?\d[\d.,]* ?(?P<unit>[^\W\d_][^\W\d_]{0,3}(?:/[^\W\d_]{1,3})?[²³]?|°[CF]?)"
 
 
@@ -33,7 +37,7 @@ def guess(values: pa.Array) -> Guess:
     if all(cell.lower() in ("true", "false") for cell in probe):
         are_truths = pc.is_in(pc.ascii_lower(values), pa.array(["true", "false"], values.type))
         return Guess(Kind.STRING if are_truths.false_count else Kind.BOOLEAN)
-    probe = [cell for cell in probe if len(cell) <= _LONGEST_VALUE and re.search(r"\d", cell)]
+    probe = _candidates(probe)
     if not probe:
         return Guess(Kind.STRING)
     coded = values.dictionary_encode()
@@ -56,10 +60,21 @@ def guess(values: pa.Array) -> Guess:
     )
 
 
+def _candidates(some_cells: Sequence[str]) -> list[str]:
+    """Those that begin as a number, a date or a time does. This one test rules out most columns of words."""
+    return [cell for cell in filter(_OPENING.match, some_cells) if len(cell) <= _LONGEST_VALUE]
+
+
+def are_words(some_cells: Sequence[str]) -> bool:
+    """Whether a few cells, as they are stored, are enough to show that their column holds strings."""
+    values = set(map(str.strip, some_cells)) - _NO_SIGN_OF_WORDS
+    return bool(values) and not _candidates(list(values))
+
+
 def probe_of(values: pa.Array) -> list[str]:
     """A few of the cells, from all over."""
-    if len(values) > _PROBE:
-        values = values.take([index * len(values) // _PROBE for index in range(_PROBE)])
+    if len(values) > PROBE:
+        values = values.take([index * len(values) // PROBE for index in range(PROBE)])
     return list(dict.fromkeys(values.drop_null().to_pylist()))
 
 
@@ -78,13 +93,8 @@ def near_miss(distinct: Sequence[str]) -> str | None:
     """Why these distinct strings, most of which look like numbers or dates, are not read as such."""
     if len(distinct) <= _MANY_VALUES:
         return None
-    # Most columns of categories are ruled out by this one test.
-    candidates = [
-        cell for cell in distinct[: 2 * _PROBE] if len(cell) <= _LONGEST_VALUE and re.search(r"\d", cell)
-    ]
-    if not any(
-        numbers.may_be_one(cell) or dates.may_be_one(cell) or cell[0] in "-+0123456789" for cell in candidates
-    ):
+    probe = distinct[: 2 * PROBE]
+    if 3 * len(_candidates(probe)) < len(probe):
         return None
     units = [re.fullmatch(_NUMBER_WITH_UNIT, cell) for cell in distinct]
     if all(units) and len(names := {unit["unit"] for unit in units if unit}) <= 2:

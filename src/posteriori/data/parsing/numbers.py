@@ -1,12 +1,13 @@
 """Numbers as people write them: with either decimal mark, grouped digits, a currency or a percent sign."""
 
 import re
+import unicodedata
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.parsing.cells import count, matching
+from posteriori.data.parsing.cells import count, is_ascii, matching
 
 _SPACES = " \u00a0\u2009\u202f"
 # A list, since any three capitals would also take in the likes of "INV 123".
@@ -15,8 +16,8 @@ _CURRENCY_CODES = (
     "PLN CZK HUF RON BGN TRY RUB UAH ILS AED SAR QAR EGP ZAR NGN KES MAD BRL MXN ARS CLP COP PEN"
 )
 _CURRENCY_SIGNS = r"(?:US|AU|CA|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫₴₦₱฿]|kr\.?|zł|Kč|Rs\.?|Fr\."
-_CURRENCY = f"[{_SPACES}]?(?:{_CURRENCY_SIGNS}|{_CURRENCY_CODES.replace(' ', '|')})[{_SPACES}]?"
-_ADORNMENT = f"^([-+]?){_CURRENCY}|(?:{_CURRENCY}|[{_SPACES}]?%)$"
+CURRENCY = f"[{_SPACES}]?(?:{_CURRENCY_SIGNS}|{_CURRENCY_CODES.replace(' ', '|')})[{_SPACES}]?"
+_ADORNMENT = f"^([-+]?){CURRENCY}|(?:{CURRENCY}|[{_SPACES}]?%)$"
 _ACCOUNTANTS_MINUS = r"^\(([^-+]+)\)$|^([^-+]+)-$"
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # a thousand times larger with one decimal mark than the other
 _EXACT_WHOLE_NUMBERS = 2**53
@@ -38,7 +39,7 @@ def _pattern(decimal: str) -> str:
 
 def may_be_one(cell: str) -> bool:
     """A quick test of one cell, which errs toward yes."""
-    bare = re.sub(_ADORNMENT, "", cell.strip("()−-"))
+    bare = re.sub(_ADORNMENT, "", unicodedata.normalize("NFKC", cell).strip("()−-"))
     return re.fullmatch(rf"[-+−]?[\d.,][\d.,'’{_SPACES}]*(?:[eE][-+]?\d+)?", bare) is not None
 
 
@@ -46,7 +47,10 @@ def _bare(text: pa.Array) -> pa.Array:
     """Drop what stands around the digits and the sign."""
     if not pc.match_substring_regex(text, r"[^-+\d.,]|-$").true_count:
         return text
-    text = pc.replace_substring(text, "−", "-")
+    if not is_ascii(text):
+        has_wide_digits = pc.match_substring_regex(text, "[０-９]")
+        text = pc.if_else(has_wide_digits, pc.utf8_normalize(text, "NFKC"), text)
+        text = pc.replace_substring(text, "−", "-")
     text = pc.replace_substring_regex(text, _ACCOUNTANTS_MINUS, r"-\1\2")
     return pc.replace_substring_regex(text, _ADORNMENT, r"\1")
 

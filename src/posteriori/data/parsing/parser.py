@@ -22,6 +22,7 @@ Problem = Callable[[str], str]  # from a cell to the rest of a sentence about it
 Refuse = Callable[[pa.Array, Problem], None]
 
 _NO_STRINGS = pa.array([], pa.string())
+_YEAR_ROWS = 1000  # enough to find the middle of the years
 _GLANCE = 64  # cells of each other column that may show the table's decimal mark
 
 
@@ -46,8 +47,11 @@ class Parser(ABC):
         self.first_year: dict[Name, int | None] = {}
 
     @abstractmethod
+    def at_hand(self, name: Name) -> Column:
+        """The cells of a column that can be had without a pass, as they are stored."""
+
     def sample(self, name: Name) -> Column:
-        """Up to ``SAMPLE_ROWS`` cells of a column, as they are stored."""
+        return columns.spread(self.at_hand(name), SAMPLE_ROWS)
 
     @abstractmethod
     def scan(self, names: Names) -> Iterator[Mapping[Name, Column]]:
@@ -63,7 +67,7 @@ class Parser(ABC):
 
     def _values(self, column: Column) -> pa.Array:
         """The cells that are strings and spell something."""
-        if columns.holds_plain_numbers(column):
+        if not columns.holds_objects(column) and columns.kind_of(column) is not Kind.STRING:
             return _NO_STRINGS
         column = columns.as_arrow(column)
         if cells.kind_of(column.type) is not Kind.STRING:
@@ -75,7 +79,7 @@ class Parser(ABC):
 
     def guesses(self, names: Names) -> dict[Name, Guess | None]:
         """What each column holds, or None for one that has nothing but words such as NA."""
-        found: dict[Name, Guess | None] = dict.fromkeys(names, Guess(Kind.EMPTY))
+        found: dict[Name, Guess | None] = {name: Guess(self._evident_kind(name)) for name in names}
 
         def is_settled_by(name: Name, column: Column) -> bool:
             column = columns.as_arrow(column) if columns.holds_objects(column) else column
@@ -90,9 +94,20 @@ class Parser(ABC):
                 found[name] = None
             return len(values) > 0
 
-        self._look(names, is_settled_by)
+        self._look([name for name in names if found[name] == Guess(Kind.EMPTY)], is_settled_by)
         self.may_be_codes.update(name for name, guess in found.items() if guess and guess.may_be_codes)
         return found
+
+    def _evident_kind(self, name: Name) -> Kind:
+        """The kind that a column's type or a few of its cells show, or else EMPTY."""
+        column = self.at_hand(name)
+        stored = Kind.STRING if columns.holds_objects(column) else columns.kind_of(column)
+        if stored is not Kind.STRING:
+            return stored
+        probe = columns.as_list(columns.spread(column, inference.PROBE))
+        strings = [cell for cell in probe if type(cell) is str and cell.strip() not in self.missing_marks]
+        is_evident = 2 * len(strings) > len(probe) and inference.are_words(strings)
+        return Kind.STRING if is_evident else Kind.EMPTY
 
     # How they write it
 
@@ -151,7 +166,7 @@ class Parser(ABC):
 
     @cached_property
     def _glances(self) -> list[pa.Array]:
-        glances = (self._values(columns.spread(self.sample(name), _GLANCE)) for name in self.names)
+        glances = (self._values(columns.spread(self.at_hand(name), _GLANCE)) for name in self.names)
         return [glance.unique() for glance in glances if len(glance)]
 
     @cached_property
@@ -168,10 +183,10 @@ class Parser(ABC):
         return orders.pop() if len(orders) == 1 else None
 
     def _first_year_of(self, name: Name) -> int | None:
-        sample = cells.whole(cells.plain(columns.as_arrow(self.sample(name))))
-        if cells.kind_of(sample.type) is not Kind.STRING:
-            return dates.first_year_of(sample)
-        distinct = self._values(sample).unique()
+        some = cells.whole(cells.plain(columns.as_arrow(columns.spread(self.at_hand(name), _YEAR_ROWS))))
+        if cells.kind_of(some.type) is not Kind.STRING:
+            return dates.first_year_of(some)
+        distinct = self._values(self.sample(name) if some.null_count else some).unique()
         return None if _are_durations(distinct) else dates.first_year_of(distinct)
 
     def conventions(self) -> Conventions:

@@ -62,7 +62,7 @@ class FileParser(Parser):
         self.__dict__.pop("_first_batch", None)
         self.__dict__.pop("_glances", None)
 
-    def sample(self, name: Name) -> cells.ArrowColumn:
+    def at_hand(self, name: Name) -> cells.ArrowColumn:
         return pa.nulls(0) if self._first_batch is None else self._first_batch.table[name][:SAMPLE_ROWS]
 
     def scan(self, names: Names) -> Iterator[Mapping[Name, cells.ArrowColumn]]:
@@ -97,8 +97,12 @@ class FileParser(Parser):
     def batches(self, kinds: Mapping[str, Kind], as_written: Sequence[str]) -> Iterator[ParsedBatch]:
         """Read the columns of ``kinds``, each as that kind, and those of ``as_written`` untouched."""
         self.settle(kinds)
+        first = self.__dict__.get("_first_batch")
         self.forget_sample()
-        for batch in self._part.batches(self._request(kinds, as_written)):
+        is_read_already = first is not None and first.progress >= 1 and self._part is self.reader
+        for batch in (
+            [first] if first and is_read_already else self._part.batches(self._request(kinds, as_written))
+        ):
             yield self._parsed(batch, kinds, as_written)
 
     def _request(self, kinds: Mapping[str, Kind], as_written: Sequence[str]) -> CellRequest:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any, Self
 
@@ -84,6 +85,9 @@ def from_arrow(table: pa.Table | pa.RecordBatch) -> Frame:
 
 def from_narwhals(frame: Any) -> Frame:
     """A polars frame, or that of any other library that narwhals knows."""
+    with suppress(pa.ArrowInvalid):
+        return from_arrow(pa.table(frame))
+    # Some column is of a type that Arrow lacks.
     names = frame.columns
 
     def fetch(position: int) -> cells.Column:

@@ -1,8 +1,9 @@
 """Whatever a user holds in memory, as a table."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, repeat
-from typing import Any
+from itertools import chain
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from posteriori.data.parsing import columns as cells
-from posteriori.data.sources.frame import Frame, from_arrow, from_columns, from_documents, from_narwhals
+from posteriori.data.sources.frame import from_arrow, from_columns, from_documents, from_narwhals
 from posteriori.data.sources.matrix import Matrix
 from posteriori.data.sources.pandas_frames import from_pandas
 from posteriori.data.sources.source import Request, Source
@@ -101,18 +102,31 @@ def _from_records(rows: Sequence[Mapping[Any, Any]]) -> Table:
     """A mapping for each row. A key that a row lacks is a missing value."""
     if len(rows) == 1:
         return _from_row(rows[0])
+    names = tuple(rows[0])
     try:
-        names = tuple(rows[0])
-        if not set(names).issuperset(chain.from_iterable(rows)):
+        values = _cells_by_name(rows, names)
+        if values is None:
             names = tuple(dict.fromkeys(chain.from_iterable(rows)))
-        dicts: Any = rows if all(map(isinstance, rows, repeat(dict))) else list(map(dict, rows))
-    except (TypeError, ValueError):
+            nothing = dict.fromkeys(names)
+            values = _cells_by_name([{**nothing, **row} for row in rows], names)
+    except TypeError:
         raise DataError("The first row is a dict, so all the rows must be.") from None
+    return Matrix(cast(Array, values), names)
 
-    def fetch(position: int) -> Array:
-        return np.fromiter(map(dict.get, dicts, repeat(names[position])), object, len(rows))
 
-    return Frame(names, len(rows), fetch)
+def _cells_by_name(rows: Sequence[Mapping[Any, Any]], names: Sequence[Any]) -> Array | None:
+    """The cells as a matrix, or None unless every row has just these keys."""
+    cell_count = len(rows) * len(names)
+    if sum(map(len, rows)) != cell_count:
+        return None
+    if not names:
+        return np.empty((len(rows), 0), object)
+    by_row = map(itemgetter(*names), rows)
+    try:
+        flat = np.fromiter(chain.from_iterable(by_row) if len(names) > 1 else by_row, object, cell_count)
+    except KeyError:
+        return None
+    return flat.reshape(len(rows), len(names))
 
 
 def _from_document(texts: list[str]) -> Table:

@@ -17,7 +17,7 @@ from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names
 
 _ALL = slice(0, None)
-_FEW_ROWS = 16  # a loop over their cells is quicker than a parser's calls for each column
+FEW_ROWS = 16  # a loop over their cells is quicker than a parser's calls for each column
 _ROWS_AHEAD = 12  # about as many loads as a core can have under way
 _CACHE_LINE = 8  # numbers
 _PREFETCHED_COLUMNS = 128  # beyond these, the processor sees for itself what is coming
@@ -64,7 +64,7 @@ class Matrix(Table):
             return super().parsed(request)
         if stored in "fiub" and not (request.kinds and Kind.DATE in request.kinds.values()):
             return self
-        if stored != "O" or self.row_count > _FEW_ROWS or self.overrides.decimal:
+        if stored != "O" or self.row_count > FEW_ROWS or self.overrides.decimal:
             return super().parsed(request)
         table = self
         for index, row in enumerate(self.values.tolist()):

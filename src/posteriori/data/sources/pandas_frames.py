@@ -5,11 +5,15 @@ import pandas as pd
 
 from posteriori.data.parsing import columns as cells
 from posteriori.data.sources.frame import Frame, distinct
-from posteriori.data.sources.matrix import Matrix
+from posteriori.data.sources.matrix import FEW_ROWS, Matrix
 from posteriori.data.sources.table import TILE_CELLS, Table
 from posteriori.runtime.records import Array
 
-_EXACT_WHOLE_NUMBERS = 2**53
+# The types of column whose cells, as Python objects, are read just as the column would be.
+_SAME_AS_OBJECTS = {
+    pd.StringDtype,
+    *(type(np.dtype(name)) for name in (float, np.int64, np.int32, bool, object)),
+}
 
 
 def from_pandas(frame: pd.DataFrame) -> Table:
@@ -30,23 +34,26 @@ def _as_matrix(frame: pd.DataFrame) -> Array | None:
     """The frame as one array, if that is cheaper than a Series for each column and loses nothing."""
     if not frame.size:
         return None
-    dtypes = set(frame.dtypes.values)
-    if len(dtypes) == 1 and _holds_plain_numbers(*dtypes):
+    dtypes = frame.dtypes.values
+    sorts = set(map(type, dtypes))
+    if len(sorts) == 1 and _are_one_plain_number_type(dtypes):
         is_small = frame.size <= TILE_CELLS
         return frame.to_numpy() if is_small or _is_one_array(frame) else None
-    if len(frame) > 1 or any(isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype) for dtype in dtypes):
+    if len(frame) > FEW_ROWS or not sorts <= _SAME_AS_OBJECTS:
         return None
-    row = frame.iloc[0].values
-    if not isinstance(row, np.ndarray):
-        return None
-    is_exact = row.dtype == object or (
-        row.dtype == np.float64 and not (abs(row) > _EXACT_WHOLE_NUMBERS).any()
+    # Whole numbers beside floats alone would be made floats.
+    if len(frame) == 1 and pd.StringDtype in sorts and len(sorts) > 1:
+        return frame.iloc[0].values[None]
+    return frame.to_numpy(object)
+
+
+def _are_one_plain_number_type(dtypes: Array) -> bool:
+    first = dtypes[0]
+    return (
+        isinstance(first, np.dtype)
+        and cells.holds_plain_numbers(np.empty(0, first))
+        and len(set(dtypes)) == 1
     )
-    return row[None] if is_exact else None
-
-
-def _holds_plain_numbers(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and cells.holds_plain_numbers(np.empty(0, dtype))
 
 
 def _is_one_array(frame: pd.DataFrame) -> bool:
