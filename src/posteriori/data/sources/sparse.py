@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from posteriori.data.parsing.conventions import Conventions
 from posteriori.data.sources.coded import Coded
 from posteriori.data.sources.matrix import Matrix
+from posteriori.data.sources.source import Request
 from posteriori.data.sources.table import TILE_CELLS, Table
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.jit import kernel
@@ -71,6 +73,12 @@ class SparseMatrix(Table):
     @property
     def is_numeric(self) -> bool:
         return True
+
+    def parsed(self, request: Request) -> Table:
+        return self
+
+    def conventions_for(self, request: Request) -> Conventions:
+        return self.conventions
 
     def cells_per_row(self, width: int) -> int:
         return 1 + self.matrix.nnz // max(1, self.matrix.shape[0])
