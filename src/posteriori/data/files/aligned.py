@@ -18,8 +18,9 @@ from posteriori.data.files.text import TextBlock, TextFile
 from posteriori.runtime.mentions import mention
 
 _QUOTED_WORD_OR_GAP = re.compile(
-    rb'((?<![^ \t\r\n])"[^"\r\n]*+")|^[ \t]++|[ \t]++(?![^\r\n])|([ \t]++)', re.M
+    rb'((?<![^ \t\r\n])"[^"\r\n]*+")|(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n])|([ \t]++)'
 )
+_NO_BREAK_SPACE = "\xa0".encode()
 _SPACE, _TAB, _LF, _CR = b" \t\n\r"
 
 
@@ -51,6 +52,7 @@ class Aligned(Converted):
         return super().read_header(head, sample, options, expected)
 
     def converted_lines(self, data: bytearray) -> bytearray:
+        data = data.replace(_NO_BREAK_SPACE, b" ")  # as in a table copied from a web page
         if self._starts is not None:
             return _cut_at(self._starts, data)
         if b'"' in data:

@@ -17,14 +17,15 @@ from posteriori.runtime.kinds import Kind
 
 STARTS_AS_ARFF = re.compile(rb"(?:\s*+%[^\r\n]*+)*+\s*+@relation\s", re.IGNORECASE)
 
+_LINE_START = rb"(?<![^\r\n])[ \t]*+"
 _QUOTED = rb"""'(?:[^'\\\r\n]|\\.)*+'|"(?:[^"\\\r\n]|\\.)*+\""""
-_DATA_LINE = re.compile(rb"^[ \t]*+@data[ \t]*+(?:%[^\r\n]*+)?(?:\r\n?|\n|\Z)", re.IGNORECASE | re.MULTILINE)
-_ATTRIBUTE_LINE = re.compile(rb"^[ \t]*+@attribute[ \t]([^\r\n]*+)", re.IGNORECASE | re.MULTILINE)
+_DATA_LINE = re.compile(_LINE_START + rb"@data[ \t]*+(?:%[^\r\n]*+)?(?:\r\n?|\n|\Z)", re.IGNORECASE)
+_ATTRIBUTE_LINE = re.compile(_LINE_START + rb"@attribute[ \t]([^\r\n]*+)", re.IGNORECASE)
 _ATTRIBUTE = re.compile(
     rb"\s*+(?P<name>%b|[^\s{]++)\s*+(?:\{\s*+(?P<first>%b|[^,}]*+)|(?P<type>\w++))" % (_QUOTED, _QUOTED)
 )
 _QUOTED_OR_COMMENT = re.compile(rb"[ \t]*+(%b)[ \t]*+|(?<![^\s,])%%[^\r\n]*+" % _QUOTED)
-_SPARSE_ROW = re.compile(rb"^[ \t]*+\{([^\r\n]*)\}[ \t]*+(?![^\r\n])", re.MULTILINE)
+_SPARSE_ROW = re.compile(_LINE_START + rb"\{([^\r\n]*)\}[ \t]*+(?![^\r\n])")
 _SPARSE_ENTRY = re.compile(rb'(\d{1,9})\s*+("(?:[^"]|"")*+"|[^,]*+)')
 _ESCAPE = re.compile(rb"\\(.)")
 _KINDS = {

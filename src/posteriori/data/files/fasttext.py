@@ -18,7 +18,8 @@ STARTS_AS_FASTTEXT = re.compile(
 )
 
 _PREFIX = "__label__"
-_LABEL_WORD = rf"(?:^|\s){_PREFIX}(?P<label>\S*[^\s,])(?:\s?,)?"  # some files put a comma after it
+# Some files put a comma after the label.
+_LABEL_WORD = rf"(?:^|[\s\pZ]){_PREFIX}(?P<label>[^\s\pZ]*[^\s\pZ,])(?:\s?,)?"
 
 
 class FastText(TextReader):

@@ -45,7 +45,8 @@ _STATISTICAL = {
     "SAS transport": re.compile(rb"HEADER RECORD\*{7}LIB"),
     "SPSS": re.compile(rb"\$FL[23]"),
 }
-_JSON = re.compile(rb'\s*+(?P<list>\[\s*+)?\{\s*+["}]')
+_MAGIC_BYTES = 32  # nearly every binary format has a zero this early, and no header of text does
+_JSON = re.compile(rb'(?:(?://|```)[^\r\n]*+)?\s*+(?P<list>\[\s*+)?\{\s*+["}]')
 _SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 _COMMENTS_BUT_THE_LAST = re.compile(rb"(?:#[# ][^\r\n]*+(?:\r\n?|\n)(?=#[# ]))*+")
 _MOST_COMMENTS_SAMPLED = 50  # more would crowd the rows out of the sample
@@ -131,7 +132,7 @@ def _reader_of_file(origin: Origin, options: ReadOptions, expected: Collection[s
             return Statistical(origin, program, options)
     encoding = standard_name(options.encoding) if options.encoding else detected_encoding(start)
     if options.encoding is None:
-        if encoding == "utf-8" and b"\0" in start:
+        if encoding == "utf-8" and b"\0" in start[:_MAGIC_BYTES]:
             raise DataError(
                 f"{origin.name} is in none of the formats that can be read. "
                 f"If it is text, name its encoding with {mention('ReadOptions.encoding')}."

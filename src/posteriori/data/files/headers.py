@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from posteriori.data.files.profiles import Likeness, Row, TableProfile, fullness, is_figure
 
-_RULE = re.compile(r"[-=_+|: ]*[-=_]{3}[-=_+|: ]*")
+_RULE = re.compile(r"[-=_+|: ]*[-=_]{3}[-=_+|: ]*|```\w*")
 _MOST_TITLE_ROWS = 30  # that are full enough to be taken for a header at first
 _MOST_SUBHEADINGS = 4  # a survey's export has the questions and their identifiers, and a logger's has units
 _SCALE_LENGTH = 6  # one row of data in 360 is in order by chance at this length
@@ -25,7 +25,7 @@ class Votes(NamedTuple):
 
 
 def is_rule(row: Row) -> bool:
-    """Whether a row only draws a line, as databases print under a header."""
+    """Whether a row only draws a line, as databases print under a header, or fences pasted Markdown."""
     return all(_RULE.fullmatch(cell) for cell in row if cell) and any(row)
 
 

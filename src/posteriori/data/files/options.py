@@ -76,15 +76,14 @@ class ReadOptions:
             raise ParameterError(f"There is no type {unknown[0]!r}. Choose from {listing(_TYPES)}.")
         if self.encoding is not None:
             _check_encoding(self.encoding)
-        self._check_header()
+        if self.header_line is not None or not isinstance(self.header, bool | None):
+            self._check_header()
 
     def _check_header(self) -> None:
         line = mention("ReadOptions.header_line")
         # To pandas, header=0 is the first line. Here it would mean that there is none.
-        if self.header is not None and not isinstance(self.header, bool):
+        if not isinstance(self.header, bool | None):
             raise ParameterError(f"header must be True or False, not {self.header!r}. {line} names a line.")
-        if self.header_line is None:
-            return
         if not isinstance(self.header_line, Integral) or self.header_line < 1:
             raise ParameterError(f"{line} counts lines from 1, so it cannot be {self.header_line!r}.")
         if self.header is False:

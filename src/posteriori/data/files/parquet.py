@@ -62,6 +62,7 @@ class Parquet(reader.Reader):
         stored = [name for name in request.names if name not in self._partition]
         with naming_failures(self.origin.name), self._open() as file:
             for batch in file.iter_batches(step, self._groups, stored, use_threads=thread_count() > 1):
+                batch.validate(full=True)  # Arrow does not check by itself that strings are UTF-8
                 table = pa.table({name: self._column(batch, name) for name in request.names})
                 yield CellBatch(table, partial(self._place, done), (done + len(table)) / row_count)
                 done += len(table)

@@ -13,7 +13,8 @@ from posteriori.runtime.errors import DataError, LimitError
 
 _SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
 _ADDRESS = rb"([A-Z]{1,3})(\d{1,7})"
-_EXTENT = re.compile(rb'<dimension ref="\w+:%b"' % _ADDRESS)
+_ROW = re.compile(rb'<row r="(\d{1,7})')
+_THREE_LETTERS = re.compile(rb'<c r="[A-Z]{3}')
 _FILLED = re.compile(rb'<c r="%b"[^<>]*(?<!/)>' % _ADDRESS)
 _MERGED = re.compile(rb'mergeCell ref="%b:%b"' % (_ADDRESS, _ADDRESS))
 # The value of an error cell, unless it is one of the seven errors of Excel 97, which are all that fastexcel knows.
@@ -73,9 +74,11 @@ def _check_members(archive: zipfile.ZipFile, name: str) -> None:
 
 def _check_area(xml: bytes, name: str) -> None:
     """A sheet takes room for every cell up to its farthest, however small its file."""
-    # The stated extent is quick to read, but also counts cells that are only formatted, which take no room.
-    stated = _EXTENT.findall(xml, 0, 4096)
-    if _area(stated) > limits.SHEET_CELLS and _area(_FILLED.findall(xml)) > limits.SHEET_CELLS:
+    # A bound is quickly found. It also counts rows that are only formatted, which take no room.
+    last_row = _ROW.match(xml, max(0, xml.rfind(b'<row r="')))
+    widest = b"XFD" if _THREE_LETTERS.search(xml) else b"ZZ"
+    bound = _area([(widest, last_row[1])]) if last_row else 0
+    if bound > limits.SHEET_CELLS and _area(_FILLED.findall(xml)) > limits.SHEET_CELLS:
         raise LimitError(
             f"{name} has a sheet that spans more than {limits.SHEET_CELLS:,} cells, which is the limit. "
             "Delete any stray cell far from the table, or save the table as CSV."
