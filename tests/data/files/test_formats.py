@@ -339,3 +339,14 @@ def test_a_number_may_stand_for_missing_in_every_format(tmp_path, suffix):
     writers[suffix]()
     model = po.NaiveBayes().fit(Files(path, ReadOptions(missing=[-999])), "label")
     assert model.tables_[model.feature_names_in_[0]]["mean"].tolist() == [50, 60]
+
+
+def test_strings_of_a_parquet_file_that_are_not_utf8_are_refused(tmp_path, read):
+    pq.write_table(pa.table({"x": pa.array([b"caf\xe9"]).view(pa.string())}), tmp_path / "t.parquet")
+    with pytest.raises(DataError, match=r"Cannot read.*UTF8"):
+        read(tmp_path / "t.parquet")
+
+
+def test_libsvm_files_share_their_columns(save, read):
+    files = Files([save("0 1:5\n", "first.svm"), save("1 2:7\n", "second.svm")])
+    assert read(files) == {"1": [5, 0], "2": [0, 7], "label": [0, 1]}

@@ -1,6 +1,7 @@
 import csv
 import io
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from posteriori.runtime.errors import PosterioriError
 from posteriori.runtime.kinds import Kind
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
+any_doubts = pytest.mark.filterwarnings("ignore::posteriori.DataWarning")  # nonsense may well draw some
 PIECES = [
     *',,;\t\n\n\r"" a1.#|?é\0',
     "1,234",
@@ -47,6 +49,7 @@ def test_a_written_table_is_read_back(save, read, rows, separator, title, chunk)
     assert table == {"x": [x for x, _ in rows], "y": [y.strip() or None for _, y in rows]}
 
 
+@pytest.mark.filterwarnings("ignore:.*holds totals")
 @seeded
 @given(
     rows=st.lists(
@@ -99,6 +102,7 @@ def test_a_tab_header_gives_each_column_its_type_and_role(save, read, columns, t
     assert (files.target, read(files)) == ("y", expected | {"y": ["0"]})
 
 
+@any_doubts
 @seeded
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_any_text_gives_a_table_or_our_error(save, read, text):
@@ -106,8 +110,36 @@ def test_any_text_gives_a_table_or_our_error(save, read, text):
         assert len({len(column) for column in read(save(text), encoding="utf-8").values()}) <= 1
 
 
+@any_doubts
 @seeded
 @given(st.lists(st.lists(st.sampled_from(TAB_CELLS), max_size=3).map("\t".join), max_size=6))
 def test_any_tab_header_gives_a_table_or_our_error(save, read, lines):
     with suppress(PosterioriError):
         assert set(read(save("\n".join(lines), "t.tab"), encoding="utf-8")).isdisjoint({""})
+
+
+@any_doubts
+@seeded
+@given(
+    name=st.sampled_from(
+        [
+            "arff/plants.arff",
+            "libsvm/plants.svm",
+            "fasttext/messages.train",
+            "space-separated/plants.txt",
+            "stata/plants.dta",
+        ]
+    ),
+    position=st.integers(0, 400),
+    removed=st.integers(0, 3),
+    inserted=st.sampled_from(
+        [b"", b"\n", b"\r", b"  ", b",", b"'", b'"', b"{", b":", b"%", b"\xff", b"9" * 30]
+    ),
+)
+def test_a_damaged_file_of_any_format_gives_a_table_or_our_error(
+    save, read, name, position, removed, inserted
+):
+    content = (Path(__file__).parents[1] / "cases" / name).read_bytes()
+    damaged = save(content[:position] + inserted + content[position + removed :])
+    with suppress(PosterioriError):
+        assert len({len(column) for column in read(damaged).values()}) <= 1

@@ -48,6 +48,7 @@ SAVED = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*is not UTF-8, and is read as")
 @pytest.mark.parametrize("way", SAVED)
 def test_every_way_of_saving_gives_the_same_table(save, read, way):
     assert read(save(SAVED[way], "d[1].csv")) == TABLE
@@ -146,7 +147,8 @@ def test_a_totals_row_is_not_data(save, read, rows):
     path = save("firm;x;y\n" + "a;1,5;b\n" * rows + f"Total;{1.5 * rows};\n;;\n".replace(".", ","))
     with pytest.warns(DataWarning, match=f"line {rows + 2} holds totals"):
         assert read(path)["x"] == [1.5] * rows
-    assert sum(len(read(part)["x"]) for part in open_source(path).parts()) == rows
+    with pytest.warns(DataWarning, match="holds totals"):
+        assert sum(len(read(part)["x"]) for part in open_source(path).parts()) == rows
 
 
 @pytest.mark.parametrize("last", ["Total,20,", "Total,70,b", "Other,70,"])
@@ -263,7 +265,8 @@ def test_a_workbook_with_totals_and_a_stray_cell(tmp_path, read):
             sheet.write("XFD1000000", stray, book.add_format({"bold": True}))
         return tmp_path / "t.xlsx"
 
-    assert read(write(None)) == {"id": [1, 2], "x": [2, 3]}
+    with pytest.warns(DataWarning, match="row 4 holds totals"):
+        assert read(write(None)) == {"id": [1, 2], "x": [2, 3]}
     with pytest.raises(LimitError, match="stray cell"):
         read(write("x"))
 

@@ -101,8 +101,8 @@ class Delimited(TextReader):
     def batches(self, request: CellRequest) -> Iterator[CellBatch]:
         codes_as_text = request._replace(numbers=set(request.numbers) - set(request.maybe_codes))
         for block in map(self.converted, self.blocks(request.size)):
-            if self.sieve is not None:
-                block = self.sieve.without_headings_and_footer(block)
+            if self.sieve is not None and block.ends_file:
+                self.sieve.cut_footer(block)
             has_codes = bool(request.maybe_codes) and has_leading_zero(block.data, self.separator)
             table = self._table(block, codes_as_text if has_codes else request)
             if any(numbers.may_be_rounded(table[name]) for name in request.maybe_codes):
@@ -110,7 +110,9 @@ class Delimited(TextReader):
             yield CellBatch(table, partial(self._place_of_row, block), block.progress)
 
     def _table(self, block: TextBlock, request: CellRequest) -> pa.Table:
-        table = self._parsed_as_it_is(block, request) if self.is_regular(block) else None
+        table = self._parsed_as_it_is(block, request)
+        if self.sieve is not None and self.sieve.cut_headings(block, table):
+            table = self._parsed_as_it_is(block, request)
         if table is not None:
             return table
         rewritten = bytearray()
@@ -126,6 +128,8 @@ class Delimited(TextReader):
 
     def _parsed_as_it_is(self, block: TextBlock, request: CellRequest) -> pa.Table | None:
         """The table, unless some line is not a plain row."""
+        if not self.is_regular(block):
+            return None
         try:
             table = self._parse(block.data, request, block.quoting, self._row_width)
         except pa.ArrowInvalid:

@@ -43,7 +43,8 @@ class Asides:
 
     def tell(self, aside: Aside, place: str) -> None:
         self._told.add(aside)
-        warn(f"{place} holds {aside}, so it is not read as a row. Nor is any other like it.")
+        others = " Nor is any other like it." if aside in ("a note", "the header again") else ""
+        warn(f"{place} holds {aside}, so it is not read as a row.{others}")
 
     @property
     def may_hide_notes(self) -> bool:

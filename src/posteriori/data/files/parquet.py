@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -16,9 +17,11 @@ from posteriori.data.files.layout import positions_by_name
 from posteriori.data.files.origin import Origin, naming_failures
 from posteriori.data.files.reader import CellBatch, CellRequest
 from posteriori.data.parsing import cells
+from posteriori.runtime.kinds import Kind
 from posteriori.runtime.threads import thread_count
 
 _UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
+_LAST_ASCII = 127
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _BUFFER_BYTES = 2**16  # of each column, so that a large row group is not read whole
 
@@ -62,13 +65,15 @@ class Parquet(reader.Reader):
         stored = [name for name in request.names if name not in self._partition]
         with naming_failures(self.origin.name), self._open() as file:
             for batch in file.iter_batches(step, self._groups, stored, use_threads=thread_count() > 1):
-                batch.validate(full=True)  # Arrow does not check by itself that strings are UTF-8
                 table = pa.table({name: self._column(batch, name) for name in request.names})
                 yield CellBatch(table, partial(self._place, done), (done + len(table)) / row_count)
                 done += len(table)
 
     def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
-        return pa.repeat(self._partition[name], len(batch)) if name in self._partition else batch[name]
+        if name in self._partition:
+            return pa.repeat(self._partition[name], len(batch))
+        _check_utf8(batch[name])
+        return batch[name]
 
     def parts(self) -> list[Self]:
         parts: list[Self] = []
@@ -83,6 +88,16 @@ class Parquet(reader.Reader):
 
     def _place(self, before: int, row: int) -> str:
         return f"{self.origin.name}, row {before + row + 1}"
+
+
+def _check_utf8(column: pa.Array) -> None:
+    """Arrow takes a file's word for it that its strings are UTF-8. ASCII, which is quickly seen, always is."""
+    if cells.kind_of(column.type) is not Kind.STRING:
+        return
+    strings = column.dictionary if pa.types.is_dictionary(column.type) else column
+    characters = strings.buffers()[2] if len(strings.buffers()) == 3 else None
+    if characters is None or np.frombuffer(characters, np.uint8).max(initial=0) > _LAST_ASCII:
+        strings.validate(full=True)
 
 
 def _index_columns(schema: pa.Schema) -> list[object]:

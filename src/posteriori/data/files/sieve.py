@@ -1,8 +1,9 @@
 """Taking notes, totals and repeated headers out of delimited text, without a look at each of its rows."""
 
+import codecs
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,8 +13,9 @@ from posteriori.data.files.notes import FOOTER_ROWS, Aside, Asides
 from posteriori.data.files.profiles import Row
 from posteriori.data.files.records import Quoting, RawRow, records
 from posteriori.data.files.text import TextBlock, TextFile
+from posteriori.data.parsing.cells import MISSING_MARKS
 
-_BYTE_ORDER_MARK = "\ufeff".encode()
+_LINE_EDGES = (b"", b"\r", b"\n")
 
 
 class Sieve:
@@ -31,9 +33,10 @@ class Sieve:
         missing: Collection[str],
     ) -> None:
         self._text, self._separator, self._quotes = text, separator, quotes
+        self._positions = layout.positions
         self._asides = Asides(layout, rows, missing)
         headings = (sample[index] for index in layout.repeatable)
-        self._headings = [bytes(head.data[row.start : row.end]).rstrip(b"\r\n") for row in headings]
+        self._heading_lines = [bytes(head.data[row.start : row.end]).rstrip(b"\r\n") for row in headings]
         for index in layout.subheadings:
             self._tell("units or descriptions", head, sample[index].start)
         # A comment, or one cell of several words or with a note's label, and then only separators.
@@ -51,31 +54,39 @@ class Sieve:
         found = next(records(block.data[start:end], self._separator, quotes=self._quotes), None)
         return found.texts() if found else []
 
-    def without_headings_and_footer(self, block: TextBlock) -> TextBlock:
-        for heading in self._headings:
-            block = self._without_copies(block, heading)
-        if block.ends_file:
-            self._cut_footer(block)
-        return block
+    def cut_headings(self, block: TextBlock, table: pa.Table | None) -> bool:
+        """Cut out any copies of the header and its units, and say if there were some.
 
-    def _without_copies(self, block: TextBlock, heading: bytes) -> TextBlock:
+        ``table`` is some columns of the block. No copy can be where one of its words would have been a number.
+        """
+        numbers = [field.name for field in table.schema if pa.types.is_floating(field.type)] if table else []
+        positions = [self._positions[name] for name in numbers]
+        length = len(block.data)
+        for line, row in zip(self._heading_lines, self._asides.headings, strict=True):
+            if not any(_is_word(cell) for position in positions for cell in row[position : position + 1]):
+                self._cut_copies(block, line)
+        return len(block.data) < length
+
+    def _cut_copies(self, block: TextBlock, line: bytes) -> None:
         """Each copy leaves an empty line, so that the others keep their numbers."""
-        data, kept, kept_to, quotes_before = block.data, bytearray(), 0, 0
-        end = 0
-        while (start := data.find(heading, end)) >= 0:
+        data, kept = block.data, bytearray()
+        end = kept_to = counted_to = quotes_before = 0
+        while (start := data.find(line, end)) >= 0:
+            end = start + len(line)
             if block.quoting is Quoting.MULTILINE:
-                quotes_before += data.count(b'"', max(0, end - len(heading)), start)
-            end = start + len(heading)
-            if data.endswith(_BYTE_ORDER_MARK, 0, start):  # as when files are joined end to end
-                start -= len(_BYTE_ORDER_MARK)
-            is_whole_line = data[max(0, start - 1) : start] in b"\r\n" and data[end : end + 1] in b"\r\n"
-            if is_whole_line and quotes_before % 2 == 0:
+                quotes_before += data.count(b'"', counted_to, start)
+                counted_to = start
+            if data.endswith(codecs.BOM_UTF8, 0, start):  # as when files are joined end to end
+                start -= len(codecs.BOM_UTF8)
+            before, after = data[max(0, start - 1) : start], data[end : end + 1]
+            if before in _LINE_EDGES and after in _LINE_EDGES and quotes_before % 2 == 0:
                 self._tell("the header again", block, start)
                 kept += data[kept_to:start]
                 kept_to = end
-        return block._replace(data=kept + data[kept_to:]) if kept_to else block
+        if kept_to:
+            data[:kept_to] = kept
 
-    def _cut_footer(self, block: TextBlock) -> None:
+    def cut_footer(self, block: TextBlock) -> None:
         """Cut off the notes and totals at the end, with the empty rows around them."""
         spans = _last_lines(block)
         rows = [self._row_at(block, start, end) for start, end in spans]
@@ -103,9 +114,23 @@ class Sieve:
             return False
         data = block.data
         has_comment = b"#" in data and (data.startswith(b"#") or b"\n#" in data or b"\r#" in data)
-        if not has_comment and not (_may_have_lone_cell(table) and self._has_padded_line(data)):
+        if not has_comment and not (self._may_have_lone_cell(table) and self._has_padded_line(data)):
             return False
         return any(self._asides.is_note(row.texts()) for row in self._suspects(block))
+
+    def _may_have_lone_cell(self, table: pa.Table) -> bool:
+        """False if no row has all its numbers missing, or some column of text is never empty, the first aside."""
+        others = [
+            table[name] for name in table.column_names if self._positions[name] != self._asides.leftmost
+        ]
+        numbers = [column for column in others if pa.types.is_floating(column.type)]
+        if not all(column.null_count for column in numbers):
+            return False
+        missing_numbers = [column.is_null() for column in numbers]
+        if missing_numbers and not pc.any(reduce(pc.and_, missing_numbers)).as_py():
+            return False
+        texts = (column for column in others if pa.types.is_dictionary(column.type))
+        return all(any(pc.equal(chunk.dictionary, "").true_count for chunk in text.chunks) for text in texts)
 
     def _has_padded_line(self, data: bytearray) -> bool:
         padding = self._separator * max(1, self._asides.width - self._asides.leftmost - 1)
@@ -141,13 +166,6 @@ def _last_lines(block: TextBlock) -> list[tuple[int, int]]:
     return spans[::-1]
 
 
-def _may_have_lone_cell(table: pa.Table) -> bool:
-    """False if two columns are filled in every row, which is quickly seen for most tables."""
-    full_columns = (column for column in table.columns if not _has_empty_cell(column))
-    return len(list(islice(full_columns, 2))) < 2
-
-
-def _has_empty_cell(column: pa.ChunkedArray) -> bool:
-    if not pa.types.is_dictionary(column.type):
-        return column.null_count > 0
-    return any(pc.equal(chunk.dictionary, "").true_count for chunk in column.chunks)
+def _is_word(cell: str) -> bool:
+    """Whether Arrow would refuse this cell among numbers."""
+    return cell[:1].isalpha() and cell.lower() not in ("inf", "infinity") and cell not in MISSING_MARKS
