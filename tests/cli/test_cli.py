@@ -206,6 +206,34 @@ def test_evaluate_and_cv(run, penguins):
     assert run(line).out.splitlines()[1].split()[:2] == ["naive", f"{naive['accuracy']:.4f}"]
 
 
+def test_cv_by_time_or_group_with_differences_and_curves(run):
+    line = "cv penguins.csv --formula 'species ~ bill_length_mm' --model naive --model qda --time year"
+    naive, qda = run(f"{line} --positive Adelie --plot roc.png --json").json()
+    expected = po.cross_validate(
+        po.NaiveBayes(positive="Adelie"), "penguins.csv", "species ~ bill_length_mm", time="year"
+    )
+    assert [fold["start"] for fold in naive["per_fold"]] == [2008, 2009]
+    assert naive["intervals"]["auc"] == list(expected.interval("auc"))
+    assert qda["differences"]["auc"]["difference"] == pytest.approx(qda["auc"] - naive["auc"])
+    assert Path("roc.png").read_bytes().startswith(b"\x89PNG")
+    (grouped,) = run("cv penguins.csv -t species --model naive --group year --repeats 2 --json").json()
+    assert grouped["method"] == "3-fold cross-validation by year, repeated 2 times"
+
+
+def test_fit_measures_its_report_by_group_and_decides_by_costs(run):
+    line = (
+        "fit penguins.csv -t species --model naive --cost Chinstrap:Adelie=50 --positive Chinstrap -o m.bayes"
+    )
+    assert run(f"{line} --group year --report r.html").status == 0
+    assert "3-fold cross-validation by year" in Path("r.html").read_text("utf-8")
+    model = po.load("m.bayes")
+    assert "left out" in model.families_["year"]
+    assert model.costs == {("Chinstrap", "Adelie"): 50}
+    printed = run("evaluate m.bayes penguins.csv --cutoffs").out
+    assert printed.splitlines()[-1].split()[1:5] == ["1.0000", f"{68 / 344:.4f}", "1.0000", "1.0000"]
+    assert "--report" in run(f"{line} --time year").err
+
+
 def test_explain_finds_rows_in_any_batch(run, monkeypatch):
     monkeypatch.setattr(reader, "CHUNK_BYTES", 2000)
     first, last = run("explain model.bayes penguins.csv --row 344 --row 1 --top 2 --json").json()

@@ -116,6 +116,7 @@ def test_it_takes_the_options_of_cross_validation(report):
         report(model, table, time="month", held_out=True)
 
 
+@pytest.mark.filterwarnings("ignore:.*left out of the means and covariances:posteriori.DataWarning")
 def test_without_data_or_labels_no_quality_is_claimed(report):
     model = po.LinearDiscriminantAnalysis().fit(TABLE[["x", "colour", "label"]], "label")
     for data in (None, TABLE.drop(columns="label")):
@@ -132,7 +133,9 @@ def test_streams_kept_data_sparse_matrices_and_tiny_tables(report):
     assert "from 240 rows and 500 columns" in report(
         po.BernoulliNB().fit(matrix, table.label), matrix, y=table.label
     )
-    assert "1 class from 1 row" in report(po.NaiveBayes().fit([[1]], ["a"]), [[1]], y=["a"])
+    with pytest.warns(po.DataWarning, match="only one class"):
+        model = po.NaiveBayes().fit([[1]], ["a"])
+    assert "1 class from 1 row" in report(model, [[1]], y=["a"])
 
 
 def test_a_user_s_matplotlib_settings_change_nothing(tmp_path):

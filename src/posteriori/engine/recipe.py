@@ -43,7 +43,8 @@ class Recipe:
             model = self._summarised(training, classes=None)
             check_is_categorical(model.statistics, training.target)
             model.check_priors(complete=True)
-            check_named_classes(self.settings.positive, self.settings.costs, model.classes)
+            if training.select is None:  # the rows of a fold may lack a rare class
+                check_named_classes(self.settings.positive, self.settings.costs, model.classes)
             model = self._tuned(model, training)
         if (
             self.settings.tunes_threshold

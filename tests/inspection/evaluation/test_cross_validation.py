@@ -245,6 +245,21 @@ def test_leave_one_out_is_not_biased_by_a_useless_column_and_keeps_a_perfect_one
     assert po.cross_validate(po.NaiveBayes(), random.normal(20 * y)[:, None], y, 30).auc == 1
 
 
+def test_groups_of_one_class_each_do_not_bias_the_auc_either():
+    patient = np.arange(800) // 100
+    assert po.cross_validate(po.NaiveBayes(), np.ones((800, 1)), patient < 4, groups=patient).auc == 0.5
+
+
+@pytest.mark.parametrize(
+    "model", [po.NaiveBayes(positive=True), po.NaiveBayes(positive=True, threshold="f1")]
+)
+def test_the_earliest_periods_may_lack_the_positive_class(model):
+    table = VISITS.assign(late=VISITS["late"] & (VISITS["day"] > "2024-08"))
+    result = po.cross_validate(model, table, "late ~ debt", 4, time="day")
+    assert result.per_fold["auc"].iloc[0] == 0.5
+    assert result.per_fold["auc"].iloc[-1] > 0.7
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -255,6 +270,7 @@ def test_leave_one_out_is_not_biased_by_a_useless_column_and_keeps_a_perfect_one
         ({"groups": ["a", "b"]}, "900 rows but 2 groups"),
         ({"time": "day", "groups": "customer"}, "not both"),
         ({"time": "day", "repeats": 2}, "needs random folds"),
+        ({"groups": "late"}, "cannot be the target"),
         ({"repeats": 0}, "whole number"),
         ({"time": "day", "folds": KFold(3)}, "train on the future"),
         ({"groups": "customer", "folds": KFold(3)}, "divide a group"),

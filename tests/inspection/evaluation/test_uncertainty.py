@@ -85,6 +85,11 @@ def test_a_perfect_score_on_few_rows_is_not_called_certain():
     assert high == 1
 
 
+def test_one_positive_row_says_nothing_of_the_ranking():
+    table = pd.concat([TEST[~TEST["y"]], TEST[TEST["y"]][:1]])
+    assert po.evaluate(MODEL, table).interval("auc") == (0, 1)
+
+
 def test_intervals_cover_the_truth_about_95_times_in_100():
     measures = "auc", "average_precision", "log_loss", "recall"
     population = po.evaluate(MODEL, sample(300_000, 2))

@@ -59,7 +59,9 @@ class Measures:
         return weighted_mean(*self._averaged(measure))
 
     def error(self, measure: str) -> SamplingError:
-        return self.units.error_of(self._influence(measure))
+        error = self.units.error_of(self._influence(measure))
+        # A ranking is only as sure as the rows of its rarer side allow.
+        return error.of_at_most(self._cases_behind(measure)) if measure in OF_RANKING else error
 
     def interval(self, measure: str, value: float, margin: float) -> tuple[float, float]:
         """An interval of the form that suits the measure."""
@@ -72,8 +74,7 @@ class Measures:
         ):  # chance alone leaves gaps, so the true error may be lower by so much
             by_chance = self.calibration.error_by_chance(self.units.cases_per_weight)
             return max(0.0, value - margin - by_chance), min(1.0, value + margin)
-        cases = self._weight_behind(measure) * self.units.cases_per_weight
-        low, high = share_interval(value, margin, cases)
+        low, high = share_interval(value, margin, self._cases_behind(measure))
         if measure == "ks":
             by_chance = self._of_ranking["ks_by_chance"] / self.units.cases_per_weight ** (2 / 3)
             low = max(0.0, low - by_chance)
@@ -142,9 +143,11 @@ class Measures:
         values, weights = self._averaged(measure)
         return (weights > 0) * (values - self.value(measure)) / weights.sum()
 
-    def _weight_behind(self, measure: str) -> float:
-        """The weight of the rows that a share is taken of. For a ranking, that of its smaller side."""
-        if measure not in OF_RANKING:
-            return float(self._averaged(measure)[1].sum())
-        class_weights = np.bincount(self.rows.truth + 1, self.rows.weight)
-        return float(class_weights.sum() - class_weights.max())
+    def _cases_behind(self, measure: str) -> float:
+        """The cases that a share is taken of. For a ranking, those outside the commonest class."""
+        if measure in OF_RANKING:
+            class_weights = np.bincount(self.rows.truth + 1, self.rows.weight)
+            weight = class_weights.sum() - class_weights.max()
+        else:
+            weight = self._averaged(measure)[1].sum()
+        return float(weight * self.units.cases_per_weight)

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple, TypeGuard
 
-import numpy as np
-
 from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
 from posteriori.engine.decisions import (
@@ -20,18 +18,16 @@ from posteriori.engine.decisions import (
     positive_position,
 )
 from posteriori.engine.fitted import FittedModel
-from posteriori.engine.folds import Folds, Stratified
 from posteriori.engine.held_out import all_classes, refitted_models, summarise_pieces
 from posteriori.engine.recipe import Recipe
+from posteriori.engine.settings import Settings
 from posteriori.engine.statistics import Statistics, warn_of_unlabelled
 from posteriori.engine.targets import check_has_rows, check_is_categorical
 from posteriori.inspection.evaluation.evaluation import Evaluation
 from posteriori.inspection.evaluation.foreign import ForeignClassifier
 from posteriori.inspection.evaluation.outcomes import Outcomes
 from posteriori.inspection.evaluation.scoring import outcomes_of
-from posteriori.inspection.evaluation.splitting.buckets import BucketFolds, share_out
-from posteriori.inspection.evaluation.splitting.combined import JoinedFolds, RepeatedFolds
-from posteriori.inspection.evaluation.splitting.given import NumberedFolds
+from posteriori.inspection.evaluation.splitting.joining import larger_folds
 from posteriori.inspection.evaluation.splitting.scheme import Division, Scheme
 from posteriori.inspection.evaluation.trial import Trial
 from posteriori.runtime.errors import DataError, DataWarning
@@ -39,8 +35,6 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import thread_limit
 
 Learner = Recipe | ForeignClassifier
-
-_RANKING_FOLDS = 10  # as many as cross_validate has by default
 
 
 class Focus(NamedTuple):
@@ -56,11 +50,11 @@ class Focus(NamedTuple):
         costs = None if self.costs is None else cost_matrix(self.costs, classes)
         return Decision(positive_position(self.positive, classes), costs=costs)
 
-    def completed_by(self, other: Any) -> "Focus":
-        """With what this one leaves open taken from another, or from a model's settings."""
+    def completed_by(self, settings: Settings) -> "Focus":
+        """With what this one leaves open taken from a model's settings."""
         return Focus(
-            other.positive if self.positive is None else self.positive,
-            other.costs if self.costs is None else self.costs,
+            settings.positive if self.positive is None else self.positive,
+            settings.costs if self.costs is None else self.costs,
         )
 
 
@@ -70,7 +64,11 @@ class Validated(NamedTuple):
 
 
 def evaluated(model: FittedModel, training: TrainingData, focus: Focus) -> Evaluation:
-    decision = focus.completed_by(model.settings).among(model.classes)
+    asked = focus.among(model.classes)
+    decision = Decision(
+        positive=model.decision.positive if focus.positive is None else asked.positive,
+        costs=model.decision.costs if focus.costs is None else asked.costs,
+    )
     with thread_limit(model.settings.n_jobs):
         outcomes = outcomes_of([model], model.classes, training)
     return Evaluation(Trial(model.classes, decision, outcomes, "scored by the fitted model"))
@@ -120,7 +118,7 @@ def validated_on(division: Division, learner: Learner, focus: Focus) -> Validate
         has_probabilities=isinstance(learner, Recipe) or learner.has_probabilities,
     )
     evaluation = Evaluation(trial)
-    larger = _larger_folds(division, trial)
+    larger = larger_folds(division.folds, outcomes, len(classes))
     if larger is not None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # they have just been given
@@ -173,26 +171,3 @@ def _check_whole(whole: Statistics, recipe: Recipe, training: TrainingData) -> N
     check_is_categorical(whole, training.target)
     check_named_classes(recipe.settings.positive, recipe.settings.costs, whole.classes)
     warn_of_unlabelled(whole, training.target)
-
-
-def _larger_folds(division: Division, trial: Trial) -> Folds | None:
-    """Folds to measure the ranking in, if the given ones are too small to hold a mix of classes.
-
-    A model leans against the rows that it left out. Where a fold is nearly one class, as in leave-one-out,
-    pooling the scores of different models so understates the AUC: to 0, for a model that knows nothing
-    (Parker, Günter and Bedo, 2007). Rows that were scored by one model can be compared fairly.
-    """
-    folds = division.folds.rounds[0] if isinstance(division.folds, RepeatedFolds) else division.folds
-    if type(folds) not in (Stratified, NumberedFolds, BucketFolds):  # the others cannot be joined
-        return None
-    support = trial.confusion.support
-    # Weights under 1 are not counts, so they are scaled up until a row is one case on average.
-    cases = support * max(1, trial.outcomes.rows / support.sum())
-    outside_commonest = round(cases.sum() - cases.max())
-    count = min(_RANKING_FOLDS, outside_commonest)
-    if outside_commonest >= 2 * folds.count or not 2 <= count < folds.count:
-        return None
-    rows = trial.of_rows.rows
-    class_weights = np.zeros((division.folds.count, len(trial.classes) + 1))
-    np.add.at(class_weights, (rows.fold, rows.truth), rows.weight)
-    return JoinedFolds(folds, share_out(class_weights[: folds.count], count, seed=0), count)

@@ -29,12 +29,15 @@ class SamplingError:
     def __sub__(self, other: "SamplingError") -> "SamplingError":
         return SamplingError(self.parts.sub(other.parts, fill_value=0), min(self.cases, other.cases))
 
+    def of_at_most(self, cases: float) -> "SamplingError":
+        return SamplingError(self.parts, min(self.cases, cases))
+
     def scaled(self, factor: float) -> "SamplingError":
         return SamplingError(self.parts * factor, self.cases)
 
     @property
     def margin(self) -> float:
-        """Half the width of a symmetric interval. Student's t allows for few groups."""
+        """Half the width of a symmetric interval. Student's t allows for few cases."""
         if self.cases < 2:
             return np.inf
         variance = np.square(self.parts.to_numpy()).sum() * self.cases / (self.cases - 1)

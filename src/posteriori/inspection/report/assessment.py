@@ -102,7 +102,9 @@ def _learnt_from(model: FittedModel, rows: TrainingData, evaluation: Evaluation,
 def _cross_validated(
     model: FittedModel, recipe: Recipe, rows: TrainingData, sample: Sample, scheme: Scheme
 ) -> tuple[Validated, Method]:
-    rows = replace(rows, features=sample.features)  # the data may have columns that the model was not given
+    # The data may have columns that the model was not given, and lack some that it left out.
+    absent = {name: why for name, why in model.left_out.items() if name not in sample.features}
+    rows = replace(rows, features=sample.features, excluded=absent)
     is_slow = not recipe.is_one_pass and sample.total >= _ROWS_FOR_A_SPLIT
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from posteriori.data.labels import LabelledBatch
 from posteriori.engine.folds import Folds, Portion
 from posteriori.engine.statistics import Statistics
@@ -28,21 +26,6 @@ class RepeatedFolds(Folds):
     def training_statistics(self, pieces: Sequence[Statistics]) -> Iterator[Statistics]:
         for first, folds in zip(range(0, self.count, self.per_round), self.rounds, strict=True):
             yield from folds.training_statistics(pieces[first : first + self.per_round])
-
-
-@dataclass(frozen=True)
-class JoinedFolds(Folds):
-    """Larger folds, each made of whole smaller ones."""
-
-    smaller: Folds
-    owner: Array  # the larger fold of each smaller one
-    count: int
-
-    def tested(self, batch: LabelledBatch) -> list[Portion]:
-        weights = np.zeros((self.count, len(batch.weights)))
-        for owner, portion in zip(self.owner, self.smaller.tested(batch), strict=True):
-            weights[owner, portion.rows] += portion.weights
-        return list(map(Portion.of, weights))
 
 
 @dataclass(frozen=True)

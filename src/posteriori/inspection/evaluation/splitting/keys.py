@@ -77,16 +77,25 @@ def with_key(
     """The same rows, whose every batch carries the key. A column of groups is no longer a predictor."""
     if isinstance(given, str | int):
         column = column_named(given, training.source.names, mention(role))
+        if column == training.target:
+            raise ParameterError(f"{mention(role)} cannot be the target, {column!r}.")
         kind = training.source.kind(column)
-        features = training.features
+        training = replace(training, also_read={column: kind})
         if role == "groups":
-            features = tuple(name for name in features if name != column)
-        training = replace(training, features=features, also_read={column: kind})
+            features = tuple(name for name in training.features if name != column)
+            excluded = {**training.excluded, column: "it holds the groups"}
+            training = replace(training, features=features, excluded=excluded)
     else:
         column = None
-        kind = Kind.NUMBER if is_dask(given) else from_columns({role: given}).kind(role)
+        kind = _kind_of(given)
         training = replace(training, side_arrays={**training.side_arrays, role: given})
     if role == "time" and kind not in (Kind.NUMBER, Kind.DATE):
         found = "these are" if column is None else f"column {column!r} holds"
         raise ParameterError(f"{mention('time')} must be dates or numbers, but {found} neither.")
     return training, RowKey(role, column, is_date=kind is Kind.DATE)
+
+
+def _kind_of(values: Any) -> Kind:
+    if is_dask(values):  # a look at the values would compute them
+        return Kind.DATE if values.dtype.kind == "M" else Kind.NUMBER
+    return from_columns({"values": values}).kind("values")
