@@ -9,6 +9,7 @@ nav:
       - guides/spam-filter.md
       - guides/biomarkers.md
   - Using it:
+      - validation.md
       - families.md
       - scorecards.md
       - explanations.md

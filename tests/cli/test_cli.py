@@ -224,14 +224,14 @@ def test_fit_measures_its_report_by_group_and_decides_by_costs(run):
     line = (
         "fit penguins.csv -t species --model naive --cost Chinstrap:Adelie=50 --positive Chinstrap -o m.bayes"
     )
-    assert run(f"{line} --group year --report r.html").status == 0
+    run(f"{line} --group year --report r.html")
     assert "3-fold cross-validation by year" in Path("r.html").read_text("utf-8")
     model = po.load("m.bayes")
     assert "left out" in model.families_["year"]
     assert model.costs == {("Chinstrap", "Adelie"): 50}
     printed = run("evaluate m.bayes penguins.csv --cutoffs").out
     assert printed.splitlines()[-1].split()[1:5] == ["1.0000", f"{68 / 344:.4f}", "1.0000", "1.0000"]
-    assert "--report" in run(f"{line} --time year").err
+    assert "--report" in run(f"{line} --time year", status=1).err
 
 
 def test_explain_finds_rows_in_any_batch(run, monkeypatch):
