@@ -11,8 +11,9 @@ from posteriori.engine.recipe import Recipe
 from posteriori.estimators.classifier import Classifier
 from posteriori.inspection.evaluation.comparison import Comparison
 from posteriori.inspection.evaluation.evaluation import Evaluation
+from posteriori.inspection.evaluation.focus import Focus
 from posteriori.inspection.evaluation.foreign import ForeignClassifier
-from posteriori.inspection.evaluation.running import Focus, cross_validated, divided, evaluated, validated_on
+from posteriori.inspection.evaluation.running import cross_validated, divided, evaluated, validated_on
 from posteriori.inspection.evaluation.splitting.scheme import Scheme
 from posteriori.runtime.errors import ParameterError
 

@@ -5,25 +5,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple, TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from posteriori.data.sources.table import Table
 from posteriori.data.training import TrainingData
 from posteriori.engine.decisions import (
-    Costs,
     Decision,
-    check_costs,
     check_named_classes,
-    cost_matrix,
-    positive_position,
 )
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.held_out import all_classes, refitted_models, summarise_pieces
 from posteriori.engine.recipe import Recipe
-from posteriori.engine.settings import Settings
 from posteriori.engine.statistics import Statistics, warn_of_unlabelled
 from posteriori.engine.targets import check_has_rows, check_is_categorical
 from posteriori.inspection.evaluation.evaluation import Evaluation
+from posteriori.inspection.evaluation.focus import Focus
 from posteriori.inspection.evaluation.foreign import ForeignClassifier
 from posteriori.inspection.evaluation.outcomes import Outcomes
 from posteriori.inspection.evaluation.scoring import outcomes_of
@@ -35,27 +31,6 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import thread_limit
 
 Learner = Recipe | ForeignClassifier
-
-
-class Focus(NamedTuple):
-    """The class and the costs that the measures refer to. They do not change what a model predicts."""
-
-    positive: Any = None
-    costs: Costs | None = None
-
-    def among(self, classes: Array) -> Decision:
-        if self.costs is not None:
-            check_costs(self.costs)
-        check_named_classes(self.positive, self.costs, classes)
-        costs = None if self.costs is None else cost_matrix(self.costs, classes)
-        return Decision(positive_position(self.positive, classes), costs=costs)
-
-    def completed_by(self, settings: Settings) -> "Focus":
-        """With what this one leaves open taken from a model's settings."""
-        return Focus(
-            settings.positive if self.positive is None else self.positive,
-            settings.costs if self.costs is None else self.costs,
-        )
 
 
 class Validated(NamedTuple):

@@ -11,8 +11,8 @@ from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.inspection.evaluation.evaluation import Evaluation
+from posteriori.inspection.evaluation.focus import Focus
 from posteriori.inspection.evaluation.running import (
-    Focus,
     Validated,
     cross_validated,
     evaluated,
@@ -76,9 +76,8 @@ def assess(
         if held_out:
             result = Validated(evaluated(model, rows, focus_of(model)), [model])
             if not _learnt_from(model, rows, result.evaluation, sample):
-                return Assessment(
-                    sample, result.evaluation, worst_mistakes(result, sample, index), Method.HELD_OUT
-                )
+                mistakes = worst_mistakes(result, sample, index)
+                return Assessment(sample, result.evaluation, mistakes, Method.HELD_OUT)
         try:
             result, method = _cross_validated(model, recipe, rows, sample, scheme)
         except PosterioriError as error:
@@ -109,9 +108,8 @@ def _cross_validated(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them
         if scheme.folds is None and scheme.repeats == 1 and is_slow:
-            quarters = replace(
-                scheme, folds=4 if scheme.time is None else 3
-            )  # three cuts in time make four periods
+            # Three folds in time make four periods.
+            quarters = replace(scheme, folds=4 if scheme.time is None else 3)
             division = quarters.divide(*quarters.keyed(rows)).last_fold()
             return validated_on(division, recipe, focus_of(model)), Method.SPLIT
         scheme = replace(scheme, folds=_FOLDS) if scheme.folds is None else scheme

@@ -48,7 +48,8 @@ def larger_folds(folds: Folds, outcomes: Outcomes, class_count: int) -> JoinedFo
 
     are_mostly_pure = np.mean(np.count_nonzero(rows, axis=1) < 2) > 0.5
     are_tiny = other_rows.mean() < 2
-    count = int(min(_MOST_FOLDS, np.count_nonzero(common_rows), np.count_nonzero(other_rows)))
+    # Every larger fold needs rows of both kinds.
+    count = min(_MOST_FOLDS, int(np.count_nonzero(common_rows)), int(np.count_nonzero(other_rows)))
     if (are_mostly_pure or are_tiny) and 2 <= count < folds.count:
         return JoinedFolds(folds, share_out(rows, count, seed=0), count)
     return None
