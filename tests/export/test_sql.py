@@ -186,6 +186,15 @@ def test_column_types(database, learnt, family, column_type, stored):
     assert_allclose(scored_in_column(database, model, column_type, stored), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("opening", [DuckDB, Postgres])
+def test_durations(opening):
+    database, table = opening(), pd.DataFrame({"x": pd.to_timedelta(["26h", "90min", "3D", "5h"])})
+    model = po.NaiveBayes().fit(table, [*"abab"])
+    scored = scored_in_column(database, model, "INTERVAL", ["'1 day 2 hours'", "'01:30:00'"])
+    database.close()
+    assert_allclose(scored, model.predict_proba(table)[:2, 1], atol=1e-6)
+
+
 def test_the_settings_of_postgres_change_nothing():
     database, table = Postgres(), pd.DataFrame({"x": MOMENTS})
     model = po.NaiveBayes().fit(table, [*"abab"])

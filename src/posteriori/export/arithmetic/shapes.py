@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from posteriori.evidence.curve import Curve
 from posteriori.evidence.density_margins import DensityMargins
 from posteriori.evidence.linear import Linear
@@ -16,7 +14,7 @@ from posteriori.evidence.trees import TreeEvidence
 from posteriori.export.arithmetic import columnwise, counts, joint
 from posteriori.export.arithmetic.columnwise import Terms
 from posteriori.export.arithmetic.refusals import formula_for, refuse_cap
-from posteriori.export.arithmetic.values import Values, missing_where
+from posteriori.export.arithmetic.values import Values
 from posteriori.export.arithmetic.writer import Writer
 
 
@@ -46,6 +44,4 @@ def terms_of(evidence: Evidence, cap: float | None, writer: Writer) -> Terms:
 
 def _capped(terms: Values, cap: float) -> Values:
     """With no class more than ``cap`` below each term's best. A term that rules out every class says nothing."""
-    best = terms.max().kept("best_term")
-    best = missing_where(best.equals(-np.inf), best)
-    return (terms - best).or_zero().at_least(-cap)
+    return (terms - terms.best_possible).or_zero().at_least(-cap)

@@ -150,10 +150,15 @@ class Values(ABC):
         """With 0 for each missing number."""
         return self.apply(Operation.OR_ZERO, self)
 
+    @property
+    def best_possible(self) -> "Values":
+        """The greatest along the first axis, or missing where that is minus infinity."""
+        best = self.max()
+        return missing_where(best.equals(-np.inf), best)
+
     def softmax(self) -> Self:
         """A vector's exponentials as shares of their total. They are missing if all are of minus infinity."""
-        best = self.max().kept("best_score")
-        odds = (self - missing_where(best.equals(-np.inf), best)).exp().kept("odds")
+        odds = (self - self.best_possible).exp().kept("odds")
         return odds / odds.sum().kept("total_odds")
 
     def count(self) -> Self:

@@ -46,10 +46,11 @@ class Dialect(ABC):
     # Templates that read the_column, whatever its type. A missing value gives NULL.
     is_text_template: ClassVar[str]
     number_template: ClassVar[str]  # what is not a number must give infinity or an error
-    date_text_template: ClassVar[str]  # as text, which is ISO 8601 unless the column itself is text
-    # The seconds since 1970, or since midnight, of the_text in ISO 8601. Other text gives infinity or an error.
-    seconds_template: ClassVar[str]
+    seconds_template: ClassVar[str]  # since 1970 or since midnight; what is not a time must give infinity
     code_template: ClassVar[str]  # as text, in which the number 7.0 is "7"
+
+    # The same seconds, from the_text in ISO 8601. Other text gives infinity or an error.
+    iso_seconds_template: ClassVar[str]
 
     # Templates of loops. See ``Writer.marginal_correction`` and ``Writer.filled_in`` for the first two.
     elimination_template: ClassVar[str]  # of the_precision, the_point, the_left and the_right
@@ -170,7 +171,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def as_iso_date(self, text: Sql, day_first: bool | None, first_year: int | None) -> Sql:
-        """The text with a date such as ``31/01/2024`` rewritten for ``seconds_template``."""
+        """The text with a date such as ``31/01/2024`` rewritten for ``iso_seconds_template``."""
 
     @abstractmethod
     def trimmed(self, text: Sql) -> Sql:

@@ -30,13 +30,20 @@ class DuckDB(TextDialect):
     is_text_template = "TYPEOF(the_column) = 'VARCHAR' OR TYPEOF(the_column) LIKE 'ENUM%'"
     number_template = "NULLIF(CAST(the_column AS DOUBLE), 'NaN')"
 
-    date_text_template = "CAST(the_column AS TEXT)"
-
     seconds_template = """
         CASE
-          WHEN TYPEOF(the_column) = 'INTERVAL' THEN EPOCH(CAST(the_text AS INTERVAL))
-          WHEN REGEXP_MATCHES(the_text, '^[0-9]+:[0-9:.]+([-+][0-9:]+)?$')
-          THEN EPOCH(CAST(REGEXP_EXTRACT(the_text, '^[0-9:.]+') AS INTERVAL))
+          WHEN TYPEOF(the_column) = 'TIMESTAMP WITH TIME ZONE' THEN EPOCH(TRY_CAST(the_column AS TIMESTAMPTZ))
+          WHEN TYPEOF(the_column) = 'DATE' OR TYPEOF(the_column) LIKE 'TIMESTAMP%'
+          THEN EPOCH(TRY_CAST(the_column AS TIMESTAMP))
+          WHEN TYPEOF(the_column) LIKE 'TIME%' THEN EPOCH(TRY_CAST(the_column AS TIME))
+          WHEN TYPEOF(the_column) = 'INTERVAL' THEN EPOCH(TRY_CAST(the_column AS INTERVAL))
+          WHEN the_column IS NOT NULL THEN CAST('Infinity' AS DOUBLE)
+        END
+    """
+
+    iso_seconds_template = """
+        CASE
+          WHEN REGEXP_MATCHES(the_text, '^[0-9]+:[0-9:.]+$') THEN EPOCH(CAST(the_text AS INTERVAL))
           WHEN NOT REGEXP_MATCHES(the_text, '^[0-9]{4}-') THEN CAST('Infinity' AS DOUBLE)
           WHEN REGEXP_MATCHES(the_text, ':.*[-+Z]') THEN EPOCH(CAST(the_text AS TIMESTAMPTZ))
           WHEN REGEXP_MATCHES(the_text, '(?i)-[a-z]|[ap]m$') THEN EPOCH(STRPTIME(the_text, [

@@ -1,7 +1,7 @@
 """``Values`` in SQL: an array that holds one formula for each element."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -76,12 +76,19 @@ class Formulas(Values):
     def max(self) -> Self:
         return self._reduced(lambda values: self._dialect.greatest(*values), 0)
 
+    @cached_property
+    def best_possible(self) -> Self:
+        impossible = self._dialect.number(-np.inf)
+        best = self.max()
+        return self._like(
+            (call("NULLIF", value, impossible) for value in best.elements.flat), best.shape
+        ).kept("best")
+
     def argmax(self) -> Self:
         candidates = self.kept("candidate")
-        greatest = candidates.max().kept("greatest").elements.item()
-        greatest = call("NULLIF", greatest, self._dialect.number(-np.inf))
         branches = ((value, integer(index)) for index, value in enumerate(candidates.elements))
-        return self._like([case(branches, integer(self.shape[0]), of=greatest)], ())
+        best = candidates.best_possible.elements.item()
+        return self._like([case(branches, integer(self.shape[0]), of=best)], ())
 
     def __getitem__(self, index: int | Array) -> Self:
         chosen = self.elements[index, ...]

@@ -37,30 +37,38 @@ class Postgres(RowDialect, TextDialect):
     most_columns = 1664
     longest_name = 63
 
-    is_text_template = (
-        "CAST(PG_TYPEOF(the_column) AS TEXT) IN ('text', 'character varying', 'character', 'money')"
-    )
+    is_text_template = "PG_TYPEOF(the_column) IN (CAST('text' AS REGTYPE), 'varchar', 'bpchar', 'money')"
 
     # Every branch must be valid for every type of column, and only a cast to text is.
     number_template = """
         NULLIF(
           CASE PG_TYPEOF(the_column)
-            WHEN PG_TYPEOF(TRUE) THEN CAST(CAST(CAST(the_column AS TEXT) AS BOOLEAN) AS INT)
-            WHEN PG_TYPEOF(CAST(0 AS REAL)) THEN CAST(CAST(the_column AS TEXT) AS REAL)
+            WHEN CAST('boolean' AS REGTYPE) THEN CAST(CAST(CAST(the_column AS TEXT) AS BOOLEAN) AS INT)
+            WHEN CAST('real' AS REGTYPE) THEN CAST(CAST(the_column AS TEXT) AS REAL)
             ELSE CAST(CAST(the_column AS TEXT) AS DOUBLE PRECISION)
           END,
           'NaN'
         )
     """
 
-    # JSON spells a date in one way, whatever the DateStyle.
-    date_text_template = "JSONB_BUILD_ARRAY(the_column) ->> 0"
-
+    # JSON spells a time zone in one way, whatever the DateStyle.
     seconds_template = """
         CASE
-          WHEN CAST(PG_TYPEOF(the_column) AS TEXT) = 'interval' THEN DATE_PART('epoch', CAST(the_text AS INTERVAL))
-          WHEN the_text ~ '^[0-9]+:[0-9:.]+([-+][0-9:]+)?$'
-          THEN DATE_PART('epoch', CAST(REGEXP_REPLACE(the_text, '[-+].*', '') AS INTERVAL))
+          WHEN PG_TYPEOF(the_column) IN (CAST('date' AS REGTYPE), 'timestamp')
+          THEN DATE_PART('epoch', CAST(CAST(the_column AS TEXT) AS TIMESTAMP))
+          WHEN PG_TYPEOF(the_column) = CAST('timestamptz' AS REGTYPE)
+          THEN DATE_PART('epoch', CAST(JSONB_BUILD_ARRAY(the_column) ->> 0 AS TIMESTAMPTZ))
+          WHEN PG_TYPEOF(the_column) IN (CAST('time' AS REGTYPE), 'timetz')
+          THEN DATE_PART('epoch', CAST(CAST(the_column AS TEXT) AS TIME))
+          WHEN PG_TYPEOF(the_column) = CAST('interval' AS REGTYPE)
+          THEN DATE_PART('epoch', CAST(CAST(the_column AS TEXT) AS INTERVAL))
+          WHEN the_column IS NOT NULL THEN 'Infinity'
+        END
+    """
+
+    iso_seconds_template = """
+        CASE
+          WHEN the_text ~ '^[0-9]+:[0-9:.]+$' THEN DATE_PART('epoch', CAST(the_text AS INTERVAL))
           WHEN NOT the_text ~ '^[0-9]{4}-' THEN 'Infinity'
           WHEN the_text ~ ':.*[-+Z]' THEN DATE_PART('epoch', CAST(the_text AS TIMESTAMPTZ))
           ELSE DATE_PART('epoch', CAST(the_text AS TIMESTAMP))
@@ -69,7 +77,7 @@ class Postgres(RowDialect, TextDialect):
 
     code_template = """
         CASE
-          WHEN CAST(PG_TYPEOF(the_column) AS TEXT) IN ('numeric', 'double precision', 'real')
+          WHEN PG_TYPEOF(the_column) IN (CAST('numeric' AS REGTYPE), 'float8', 'real')
           THEN NULLIF(CAST(TRIM_SCALE(CAST(CAST(the_column AS TEXT) AS NUMERIC)) AS TEXT), 'NaN')
           ELSE CAST(the_column AS TEXT)
         END
@@ -186,7 +194,7 @@ class Postgres(RowDialect, TextDialect):
         return call("WIDTH_BUCKET", value, self.array(edges))
 
     def read_text(self, column: Sql) -> Sql:
-        return self.fill('(CAST(the_column AS TEXT) COLLATE "C")', column=column)
+        return self.fill('CAST(the_column AS TEXT) COLLATE "C"', column=column)
 
     def escape(self, point: int) -> str:
         return f"\\u{point:04X}" if point <= 0xFFFF else f"\\U{point:08X}"

@@ -74,17 +74,24 @@ class SourceRow:
         values = [(f"x_{name}", days[name] if name in days else self._number(name)) for name in names]
         return steps.add("numbers", values)
 
+    def _is_text(self, name: Name) -> Sql:
+        return self._dialect.fill(self._dialect.is_text_template, column=self._column(name))
+
+    def _trimmed(self, name: Name) -> Sql:
+        return call("TRIM", self._dialect.read_text(self._column(name)))
+
     def _iso_text(self, name: Name) -> Sql:
-        dialect, conventions = self._dialect, self._conventions
-        text = call(
-            "TRIM", dialect.read_text(dialect.fill(dialect.date_text_template, column=self._column(name)))
+        text, conventions = self._trimmed(name), self._conventions
+        iso = self._dialect.as_iso_date(
+            text, conventions.day_first.get(name), conventions.first_year.get(name)
         )
-        iso = dialect.as_iso_date(text, conventions.day_first.get(name), conventions.first_year.get(name))
-        return self._unless_missing(text, iso)
+        return when(self._is_text(name), self._unless_missing(text, iso))
 
     def _days(self, name: Name, iso_text: Sql) -> Sql:
-        seconds = self._dialect.fill(self._dialect.seconds_template, column=self._column(name), text=iso_text)
-        return over(seconds, integer(DAY))
+        dialect = self._dialect
+        written = dialect.fill(dialect.iso_seconds_template, text=iso_text)
+        stored = dialect.fill(dialect.seconds_template, column=self._column(name))
+        return over(when(self._is_text(name), written, stored), integer(DAY))
 
     def _number(self, name: Name) -> Sql:
         if self._kinds.get(name) is Kind.BOOLEAN:
@@ -94,9 +101,9 @@ class SourceRow:
         decimal = self._conventions.decimal.get(name)
         if self._is_wide and decimal != ",":  # a plain cast reads a decimal point rightly, or not at all
             return stored
-        text = call("TRIM", dialect.read_text(column))
+        text = self._trimmed(name)
         written = self._unless_missing(text, dialect.written_number(text, decimal))
-        return when(dialect.fill(dialect.is_text_template, column=column), written, stored)
+        return when(self._is_text(name), written, stored)
 
     def _truth(self, name: Name) -> Sql:
         """Through text, since it may be stored as a boolean, as a number or as a word."""

@@ -52,10 +52,10 @@ class SQLite(RowDialect):
         END
     """
 
-    date_text_template = "CAST(the_column AS TEXT)"
+    seconds_template = "CASE WHEN the_column IS NOT NULL THEN 9e999 END"  # a number could be in any unit
 
-    # A date must be text, since a number could be in any unit. JULIANDAY knows a zone only as +00:00.
-    seconds_template = """
+    # JULIANDAY knows a time zone only as +00:00.
+    iso_seconds_template = """
         CASE
           WHEN the_text LIKE '____-__-__%' OR the_text LIKE '__:__%'
           THEN COALESCE(
