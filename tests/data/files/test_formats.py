@@ -6,7 +6,7 @@ import gzip
 import io
 import lzma
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time
 from pathlib import Path
 
 import numpy as np
@@ -350,3 +350,10 @@ def test_strings_of_a_parquet_file_that_are_not_utf8_are_refused(tmp_path, read)
 def test_libsvm_files_share_their_columns(save, read):
     files = Files([save("0 1:5\n", "first.svm"), save("1 2:7\n", "second.svm")])
     assert read(files) == {"1": [5, 0], "2": [0, 7], "label": [0, 1]}
+
+
+def test_a_time_of_day_in_a_workbook_is_as_in_a_csv_file(save, read):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"default_date_format": "hh:mm"}) as book:
+        book.add_worksheet().write_column(0, 0, ["at", time(6), time(18, 30)])
+    assert read(save(content.getvalue())) == read(save("at\n06:00\n18:30\n"))

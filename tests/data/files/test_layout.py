@@ -229,3 +229,28 @@ def test_lined_up_cells_may_be_empty_or_hold_spaces(save, read):
 def test_a_short_lined_up_row_is_named(save, read):
     with pytest.raises(DataError, match=r"line 32 ends before column 'stems'.*write NA"):
         read(save(PLANTS.to_csv(sep=" ", index=False) + "reed 1.5 dark\n"))
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    kinds=st.lists(
+        st.sampled_from([("Bern", "yes"), ("New York", "no"), ("Oslo", "no"), ("Rome", "maybe")]),
+        min_size=1,
+        max_size=4,
+    ),
+    counts=st.tuples(*[st.sampled_from([1, 2, 9, 50])] * 4),
+    mixed=st.booleans(),
+)
+def test_no_row_of_categories_is_lost_however_rare_or_frequent(save, read, kinds, counts, mixed):
+    rows = [row for row, count in zip(kinds, counts, strict=False) for _ in range(count)]
+    rows = kinds * counts[0] if mixed else rows
+    assert read(save(as_csv([("city", "y"), *rows]))) == {
+        "city": [row[0] for row in rows],
+        "y": [row[1] for row in rows],
+    }
+
+
+def test_questions_above_categories_are_no_row(save, read):
+    rows = [["kind", "shade"], ["Which plant is it?", "How dark?"], *PLANTS[["kind", "shade"]].to_numpy()]
+    with pytest.warns(DataWarning, match="line 2 holds units or descriptions"):
+        assert read(save(as_csv(rows)))["kind"] == TABLE["kind"]

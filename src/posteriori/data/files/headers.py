@@ -7,12 +7,13 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from posteriori.data.files.profiles import Likeness, Row, TableProfile, fullness, is_figure
+from posteriori.data.files.profiles import Likeness, Row, TableProfile, fullness, is_figure, word_count
 
 _RULE = re.compile(r"[-=_+|: ]*[-=_]{3}[-=_+|: ]*|```\w*")
 _MOST_TITLE_ROWS = 30  # that are full enough to be taken for a header at first
 _MOST_SUBHEADINGS = 4  # a survey's export has the questions and their identifiers, and a logger's has units
 _SCALE_LENGTH = 6  # one row of data in 360 is in order by chance at this length
+_SHORTEST_PAGE = 15  # a row that comes again more often than this is data
 _YEARS = range(1800, 2200)
 
 
@@ -46,10 +47,16 @@ class HeaderFinder:
         self.width = usual_width(wider if len(wider) > 2 else table)
 
     def _profile_below(self, index: int) -> TableProfile:
-        """Copies of the row are left out, since a header may come again on each page, unless they are too many."""
+        """The rows below one that may be the header, without its copies if it may come again on each page."""
+        row = self.rows[index]
         below = [self.rows[later] for later in self.filled if later > index]
-        others = [row for row in below if row != self.rows[index]]
-        return TableProfile(others if 2 * len(others) > len(below) else below, self._missing)
+        others = TableProfile([other for other in below if other != row], self._missing)
+        if (
+            below.count(row) * _SHORTEST_PAGE <= len(below)
+            or others.likenesses(row)[Likeness.WORD_AMONG_FIGURES]
+        ):
+            return others
+        return TableProfile(below, self._missing)
 
     def row_with(self, names: Collection[str]) -> int | None:
         """The first row that holds all these names."""
@@ -89,12 +96,12 @@ class HeaderFinder:
         if self._is_over_row_names(title) or len(set(names)) < len(names) or is_rule(names):
             return False
         if fullness(title) > len(names) == self.width:  # a sentence may split into more cells than a row has
-            return self._stands_out(later)
+            return _stands_out(self.rows[later], self._profile_below(later))
         if len(names) < fullness(title) or (len(names) == fullness(title) and not self._may_be_title(first)):
             return False
         if len(title) < len(names):
             return not self.votes(later).for_data
-        return self._stands_out(later)
+        return _stands_out(self.rows[later], self._profile_below(later))
 
     def _may_be_title(self, index: int) -> bool:
         """Whether a row is a comment, a key with a figure, names of groups of columns, or stands apart."""
@@ -107,26 +114,33 @@ class HeaderFinder:
         """Two cells must fit their columns, as one may by chance in a title such as ``Year,2024``."""
         return _fitting(self._profile_below(index).likenesses(self.rows[index])) > 1
 
-    def _stands_out(self, index: int) -> bool:
-        """Whether no cell of a row is like its column, and some clearly are not."""
-        row = self.rows[index]
-        found = self._profile_below(index).likenesses(row)
-        if found[Likeness.SAME_VALUE] or found[Likeness.SAME_SHAPE]:
-            return False
-        return found[Likeness.WORD_AMONG_FIGURES] > 0 or found[Likeness.NEW_CATEGORY] > 1
-
     def subheadings(self, header: int) -> list[int]:
         """The rows of units, descriptions or dashes between a header and its data."""
         below = [index for index in self.filled if index > header]
         found: list[int] = []
         for index in below[:_MOST_SUBHEADINGS]:
-            row = self.rows[index]
             has_rows_below = len(below) - len(found) > _MOST_SUBHEADINGS
-            if is_rule(row) or (self.width > 1 and has_rows_below and self._stands_out(index)):
-                found.append(index)
-            else:
+            can_tell = self.width > 1 and has_rows_below
+            if not (is_rule(self.rows[index]) or (can_tell and self._is_subheading(index, header))):
                 break
+            found.append(index)
         return found
+
+    def _is_subheading(self, index: int, header: int) -> bool:
+        """Its copies show that it is data, unless they stand under copies of the header."""
+        depth = index - header
+        below = (later for later in self.filled if later > index)
+        rows = [self.rows[later] for later in below if self.rows[later - depth] != self.rows[header]]
+        row, profile = self.rows[index], TableProfile(rows, self._missing)
+        if not _stands_out(row, profile):
+            return False
+        # Among categories, a rare row stands out too. Descriptions are also wordier, or are questions.
+        columns = ((profile[position], cell) for position, cell in enumerate(row))
+        is_wordier = (
+            column.holds_categories and word_count(cell) > column.most_words + 1 for column, cell in columns
+        )
+        has_question = any(cell.endswith("?") and len(cell) > 1 for cell in row)
+        return profile.likenesses(row)[Likeness.WORD_AMONG_FIGURES] > 0 or has_question or any(is_wordier)
 
     def votes(self, index: int) -> Votes:
         row, profile = self.rows[index], self._profile_below(index)
@@ -156,6 +170,14 @@ class HeaderFinder:
         found = profile.likenesses(self.rows[index])
         unlike = (Likeness.UNKNOWN, Likeness.NEW_CATEGORY, Likeness.WORD_AMONG_FIGURES)
         return self.width > 1 and any(found[likeness] for likeness in unlike)
+
+
+def _stands_out(row: Row, profile: TableProfile) -> bool:
+    """Whether no cell of a row is like its column, and some clearly are not."""
+    found = profile.likenesses(row)
+    if found[Likeness.SAME_VALUE] or found[Likeness.SAME_SHAPE]:
+        return False
+    return found[Likeness.WORD_AMONG_FIGURES] > 0 or found[Likeness.NEW_CATEGORY] > 1
 
 
 def _fitting(found: Counter[Likeness]) -> int:

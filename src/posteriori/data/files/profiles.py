@@ -94,6 +94,8 @@ class ColumnProfile:
             shape = _shape(cell)
             fits = any(_shape(value) == shape for value in self.values or ["9"])
             return Likeness.SAME_SHAPE if fits else Likeness.UNKNOWN
+        if not self.holds_figures and _shape(cell) != cell and _shape(cell) in map(_shape, self.values):
+            return Likeness.SAME_SHAPE  # a code such as A17
         if self.holds_figures:
             return Likeness.WORD_AMONG_FIGURES
         if _is_sentence(cell) and 2 * sum(map(_is_sentence, self.values)) > len(self.values):

@@ -4,6 +4,7 @@ import logging
 import zipfile
 import zlib
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from functools import cached_property, reduce
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -25,14 +26,16 @@ from posteriori.runtime.errors import DataError, ParameterError, listing
 from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array
 
+_DAY_ZERO = datetime(1899, 12, 31)
 # What reading raises for a damaged file. zipfile has RuntimeError for a password, and more for odd headers.
 _DAMAGE = (
     *(fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, ParseError),
     *(EOFError, KeyError, OSError, RuntimeError, UnicodeError),
 )
 
-# Without a handler, Python prints its remarks about empty columns.
-logging.getLogger("fastexcel").addHandler(logging.NullHandler())
+# Without a handler, Python prints their remarks about empty columns and sheets of charts.
+for library in ("fastexcel", "calamine"):
+    logging.getLogger(library).addHandler(logging.NullHandler())
 
 
 class Workbook(LoadedReader):
@@ -172,7 +175,7 @@ class _Sheet:
         for name, position in layout.positions.items():
             values, text = typed[position].take(rows), self._text[position].take(rows)
             if not pa.types.is_string(values.type) and values.null_count == text.null_count:
-                columns[name] = values
+                columns[name] = _without_day_zero(values)
             elif pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$").true_count:
                 columns[name] = _with_all_digits(text, self._numbers[position].take(rows))
             else:
@@ -182,6 +185,15 @@ class _Sheet:
     @cached_property
     def _numbers(self) -> list[pa.Array]:
         return self._columns(0, dtypes="float")
+
+
+def _without_day_zero(values: pa.Array) -> pa.Array:
+    """Excel keeps a time of day as a moment of the day before its calendar starts."""
+    if not pa.types.is_timestamp(values.type):
+        return values
+    since_day_zero = pc.subtract(values, pa.scalar(_DAY_ZERO, values.type))
+    is_on_day_zero = pc.equal(values.cast(pa.date32()), _DAY_ZERO.date())
+    return values if is_on_day_zero.false_count else since_day_zero
 
 
 def _with_all_digits(text: pa.Array, numbers: pa.Array) -> pa.Array:
