@@ -15,11 +15,11 @@ from posteriori.runtime.errors import DataError
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name, Names
 
-_TRANSPOSED_ENTRIES = 4 * TILE_CELLS
+_TRANSPOSED_ENTRIES = 4 * TILE_CELLS  # at a time, which bounds the copy that is made of a CSC matrix
 
 
 class Entries(NamedTuple):
-    """Sparse rows: row ``i`` has ``values[at]`` in ``columns[at]`` for ``starts[i] <= at < starts[i + 1]``."""
+    """Sparse rows: row ``i`` has ``values[k]`` in ``columns[k]`` for ``starts[i] <= k < starts[i + 1]``."""
 
     starts: Array
     columns: Array
@@ -30,10 +30,11 @@ class Entries(NamedTuple):
 
     def trimmed(self) -> "Entries":
         """The same rows, without the entries of other rows around them."""
-        own = slice(self.starts[0], self.starts[-1])
-        return Entries(self.starts - own.start, self.columns[own], self.values[own])
+        span = slice(self.starts[0], self.starts[-1])
+        return Entries(self.starts - span.start, self.columns[span], self.values[span])
 
     def summed(self, width: int) -> "Entries":
+        """With the entries that are stored for one cell added up."""
         if not _has_repeats(self.starts, self.columns, width):
             return self
         matrix = self.as_scipy(width).astype(np.float64)
@@ -46,7 +47,7 @@ class Entries(NamedTuple):
 
 
 class ColumnEntries(NamedTuple):
-    """Sparse columns: ``j`` has ``values[at]`` in row ``rows[at] - top`` for ``starts[j] <= at < stops[j]``."""
+    """Sparse columns: ``j`` has ``values[k]`` in row ``rows[k] - top`` for ``starts[j] <= k < stops[j]``."""
 
     starts: Array
     stops: Array
@@ -83,7 +84,7 @@ class SparseMatrix(Table):
     def cells_per_row(self, width: int) -> int:
         return 1 + self.matrix.nnz // max(1, self.matrix.shape[0])
 
-    def _rows(self, rows: Any) -> Self:
+    def _rows(self, rows: slice | Array) -> Self:
         if isinstance(rows, slice):
             return self._like(first=self.first + rows.start, row_count=rows.stop - rows.start)
         return self._like(matrix=self.matrix[rows + self.first].tocsr(), first=0, row_count=len(rows))
@@ -98,11 +99,11 @@ class SparseMatrix(Table):
             yield slice(0, None), self._as_entries()
             return
         height = max(1, _TRANSPOSED_ENTRIES // self.cells_per_row(0))
-        at = None if whole else [self.positions[name] for name in columns]
+        positions = None if whole else [self.positions[name] for name in columns]
         for top in range(0, self.row_count, height):
             entries = self.slice(top, top + height)._as_entries()
-            if at is not None:
-                part = entries.as_scipy(len(self.names))[:, at]
+            if positions is not None:
+                part = entries.as_scipy(len(self.names))[:, positions]
                 entries = Entries(part.indptr, part.indices, part.data)
             yield slice(top, top + height), entries
 
@@ -116,12 +117,11 @@ class SparseMatrix(Table):
 
     def _by_columns(self) -> ColumnEntries:
         matrix, stop = self.matrix, self.first + self.row_count
-        starts = (
-            matrix.indptr[:-1] if self.first == 0 else _first_from(matrix.indptr, matrix.indices, self.first)
-        )
-        stops = (
-            matrix.indptr[1:] if stop == matrix.shape[0] else _first_from(matrix.indptr, matrix.indices, stop)
-        )
+        starts, stops = matrix.indptr[:-1], matrix.indptr[1:]
+        if self.first > 0:
+            starts = _first_from(matrix.indptr, matrix.indices, self.first)
+        if stop < matrix.shape[0]:
+            stops = _first_from(matrix.indptr, matrix.indices, stop)
         return ColumnEntries(starts, stops, matrix.indices, matrix.data, self.first)
 
     def _as_entries(self) -> Entries:
@@ -148,7 +148,7 @@ class SparseMatrix(Table):
             dense.place = self.place
             yield from dense.categories(strip, room)
 
-    def _entries(self, columns: Names) -> Iterator[tuple[Array, Array, Array]]:
+    def _odd_cells(self, columns: Names) -> Iterator[tuple[Array, Array, Array]]:
         for rows, entries in self.entries(columns):
             entries = entries.trimmed()
             yield entries.rows() + rows.start, entries.columns, entries.values.astype(np.float64)
@@ -157,9 +157,10 @@ class SparseMatrix(Table):
 @kernel
 def _has_repeats(starts: Array, columns: Array, width: int) -> bool:
     """Only a row whose columns do not rise can hold one twice, and that is far quicker to rule out."""
-    own, falls = columns[starts[0] : starts[-1]], 0
-    for at in range(len(own) - 1):
-        falls += own[at + 1] <= own[at]
+    stored, falls = columns[starts[0] : starts[-1]], 0
+    for entry in range(len(stored) - 1):
+        falls += stored[entry + 1] <= stored[entry]
+    # A fall from one row to the next does not count.
     for row in range(1, len(starts) - 1):
         if starts[0] < starts[row] < starts[row + 1]:
             falls -= columns[starts[row]] <= columns[starts[row] - 1]
@@ -167,10 +168,10 @@ def _has_repeats(starts: Array, columns: Array, width: int) -> bool:
         return False
     last_row = np.zeros(width, np.int32)
     for row in range(len(starts) - 1):
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            if last_row[np.uint32(columns[at])] > row:
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            if last_row[np.uint32(columns[entry])] > row:
                 return True
-            last_row[np.uint32(columns[at])] = row + 1
+            last_row[np.uint32(columns[entry])] = row + 1
     return False
 
 
@@ -181,7 +182,7 @@ def _first_from(starts: Array, rows: Array, top: int) -> Array:
     for column in range(len(first)):
         low, high = np.int64(starts[column]), np.int64(starts[column + 1])
         while low < high:
-            middle = low + high >> 1
+            middle = (low + high) >> 1
             low, high = (middle + 1, high) if rows[middle] < top else (low, middle)
         first[column] = low
     return first
@@ -189,19 +190,20 @@ def _first_from(starts: Array, rows: Array, top: int) -> Array:
 
 @kernel
 def _transpose(entries: ColumnEntries, height: int) -> tuple[Array, Array, Array]:
+    """From columns to rows, by a counting sort."""
     starts, stops, rows, values, top = entries
     row_starts = np.zeros(height + 2, starts.dtype)
     for column in range(len(starts)):
-        for at in range(starts[column], stops[column]):
-            row_starts[rows[at] - top + 2] += 1
+        for entry in range(starts[column], stops[column]):
+            row_starts[rows[entry] - top + 2] += 1
     for row in range(2, len(row_starts)):
         row_starts[row] += row_starts[row - 1]
     new_columns = np.empty(row_starts[-1], rows.dtype)
     new_values = np.empty(row_starts[-1], values.dtype)
     for column in range(len(starts)):
-        for at in range(starts[column], stops[column]):
+        for entry in range(starts[column], stops[column]):
             # Each row's start serves as its cursor, and ends up as the start of the next.
-            place = row_starts[rows[at] - top + 1]
-            row_starts[rows[at] - top + 1] += 1
-            new_columns[place], new_values[place] = column, values[at]
+            place = row_starts[rows[entry] - top + 1]
+            row_starts[rows[entry] - top + 1] += 1
+            new_columns[place], new_values[place] = column, values[entry]
     return row_starts[:-1], new_columns, new_values
