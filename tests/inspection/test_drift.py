@@ -136,6 +136,19 @@ def test_the_shares_that_are_missing_and_unseen(model):
     assert model.drift(NEW.assign(note=None)).drifted["note"]
 
 
+def test_values_far_outside_the_range_are_drift_though_the_deciles_hardly_move():
+    model = po.NaiveBayes(numeric=po.Histogram()).fit(TABLE[["x"]], TABLE.label)
+    new = NEW.x.mask(NEW.x > NEW.x.quantile(0.92), 9999)
+    found = model.drift({"x": new}).loc["x"]
+    assert found.outside == pytest.approx(((new < TABLE.x.min()) | (new > TABLE.x.max())).mean())
+    assert found.psi < 0.1
+    assert found.change.startswith("outside the training range")
+
+
+def test_a_column_that_has_become_its_mean_has_drifted(model):
+    assert model.drift(NEW.assign(z=NEW.z * 0 + TABLE.z.mean())).change["z"].startswith("deviation")
+
+
 @pytest.mark.parametrize("route", ["csv", "parquet", "dask", "dict", "saved", "updated"])
 def test_every_route_gives_the_same_table(model, route, tmp_path):
     expected, rows = model.drift(CHANGED), CHANGED.drop(columns="label")

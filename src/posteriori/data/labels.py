@@ -1,6 +1,6 @@
 """Labels and weights: checking them, and coding labels as positions in a sorted array of classes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class LabelledBatch(NamedTuple):
     weights: Array
     class_weight: Array
     unlabelled: int = 0
+    noted_ranges: list[Any] | None = None  # where a summary leaves the ranges of the numbers that it has read
 
     def take(self, rows: Array) -> "LabelledBatch":
         labels, weights = self.labels[rows], self.weights[rows]

@@ -25,6 +25,7 @@ from posteriori.families.context import Classes
 from posteriori.families.family import Block
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array
+from posteriori.summaries.ranges import Ranges
 from posteriori.summaries.running import RunningSummary
 from posteriori.summaries.summary import Summary
 
@@ -151,11 +152,15 @@ class OnlineLearner:
         """The model of all the rows so far, which takes time in proportion to its size."""
         with self._lock:
             if self._settled is None:
+                ranges = self.first_model.statistics.ranges
+                for summary in self._summaries:
+                    ranges = ranges and summary.updated(ranges)
                 statistics = replace(
                     self.first_model.statistics,
                     class_weight=np.array(self._class_weight),
                     rows=max(1, self._row_count),
                     summaries=[summary.frozen() for summary in self._summaries],
+                    ranges=ranges,
                 )
                 self._settled = replace(self.first_model, statistics=statistics)
             return self._settled
@@ -184,18 +189,27 @@ class _Merging(RunningSummary):
         self.block = block
         self.summary = summary
         self.classes = classes
+        self.learnt = self.forgotten = Ranges((), np.zeros(0), np.zeros(0))
 
-    def read(self, row: Table, label: int, weight: float) -> Summary | None:
+    def read(self, row: Table, label: int, weight: float) -> tuple[Summary, Ranges]:
         class_weight = np.zeros(len(self.classes))
         class_weight[label] = abs(weight)
         rows = LabelledBatch(
             row, self.classes, np.array([label], np.int32), class_weight[[label]], class_weight
         )
         of_row = self.block.family.summarise(rows, self.block)
-        return self.summary.merge(of_row) if weight > 0 else self.summary.subtract(of_row)
+        summary = self.summary.merge(of_row) if weight > 0 else self.summary.subtract(of_row)
+        return summary, Ranges.of(rows, summary.numbers)
 
-    def add(self, reading: Summary, label: int, weight: float) -> None:
-        self.summary = reading
+    def add(self, reading: tuple[Summary, Ranges], label: int, weight: float) -> None:
+        self.summary, of_row = reading
+        if weight > 0:
+            self.learnt = self.learnt.merge(of_row)
+        else:
+            self.forgotten = self.forgotten.merge(of_row)
+
+    def updated(self, ranges: Ranges) -> Ranges:
+        return ranges.merge(self.learnt).subtract(self.forgotten)
 
     def frozen(self) -> Summary:
         return self.summary

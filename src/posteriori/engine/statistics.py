@@ -13,6 +13,7 @@ from posteriori.engine.schema import Plan
 from posteriori.families.family import Block
 from posteriori.runtime.errors import DataError, listing, warn
 from posteriori.runtime.records import Array, Name, Names, Record, union
+from posteriori.summaries.ranges import Ranges, joined_ranges
 from posteriori.summaries.summary import NotLearnt, Summary, remainder
 
 _LEAST_WEIGHT = 1e-100  # decay stops here, far above where products of weights would underflow
@@ -27,14 +28,18 @@ class Statistics(Record):
     unlabelled: int  # the rows that were left out for want of a label
     blocks: Sequence[Block]
     summaries: Sequence[Summary]
+    ranges: Ranges | None = None  # unknown for rows that came from a version 1 file
 
     @classmethod
     def of(cls, rows: LabelledBatch, blocks: Sequence[Block]) -> "Statistics":
         if not rows.class_weight.any():
             return cls(rows.classes[:0], np.zeros(0), 0, rows.unlabelled, (), ())
+        noted: list[Ranges] = []
+        rows = rows._replace(noted_ranges=noted)
         summaries = [block.family.summarise(rows, block) for block in blocks]
+        ranges = joined_ranges(rows, noted, [summary.numbers for summary in summaries if summary.numbers])
         row_count = int(np.count_nonzero(rows.weights))
-        return cls(rows.classes, rows.class_weight, row_count, rows.unlabelled, blocks, summaries)
+        return cls(rows.classes, rows.class_weight, row_count, rows.unlabelled, blocks, summaries, ranges)
 
     @classmethod
     def empty(cls) -> "Statistics":
@@ -70,7 +75,12 @@ class Statistics(Record):
                 blocks[index] = blocks[index]._replace(columns=union(blocks[index].columns, block.columns)[0])
         weight = left.class_weight + right.class_weight
         rows, unlabelled = left.rows + right.rows, left.unlabelled + right.unlabelled
-        return Statistics(classes, weight, rows, unlabelled, blocks, summaries)
+        return Statistics(classes, weight, rows, unlabelled, blocks, summaries, self._ranges_with(other))
+
+    def _ranges_with(self, other: "Statistics") -> Ranges | None:
+        if not self.rows or not other.rows:
+            return self.ranges if self.rows else other.ranges
+        return self.ranges and other.ranges and self.ranges.merge(other.ranges)
 
     def subtract(self, other: "Statistics") -> "Statistics":
         """Without some rows that were summarised by the same blocks. A class that had only those goes too."""
@@ -103,6 +113,7 @@ class Statistics(Record):
             rows=max(1, self.rows - removed.rows),
             unlabelled=max(0, self.unlabelled - removed.unlabelled),
             summaries=summaries,
+            ranges=self.ranges and other.ranges and self.ranges.subtract(other.ranges),
         )
 
     def scaled(self, factor: float) -> "Statistics":
@@ -118,7 +129,10 @@ class Statistics(Record):
             for block, summary in self.by_block()
             if not block.columns or any(name not in columns for name in block.columns)
         ]
-        return replace(self, blocks=[block for block, _ in kept], summaries=[summary for _, summary in kept])
+        blocks, summaries = [block for block, _ in kept], [summary for _, summary in kept]
+        return replace(
+            self, blocks=blocks, summaries=summaries, ranges=self.ranges and self.ranges.without(columns)
+        )
 
     def check_compatible(self, other: "Statistics") -> None:
         """Raise if the two model a column in different ways."""

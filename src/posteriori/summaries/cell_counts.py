@@ -8,7 +8,7 @@ import numpy as np
 
 from posteriori.data.labels import LabelledBatch
 from posteriori.data.sources.table import TILE_CELLS
-from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Cells, Levels
+from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Bins, Cells, Levels
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
 from posteriori.runtime.jit import kernel
@@ -37,6 +37,10 @@ class CellCounts(Summary):
         """The categories of each column, if the cells are categories."""
         assert isinstance(self.cells, Levels)
         return self.cells.levels
+
+    @property
+    def numbers(self) -> Names:
+        return self.columns if isinstance(self.cells, Bins) else ()
 
     def sizes(self) -> Mapping[str, int]:
         return {"cells": int(self.cells.offsets[-1])}

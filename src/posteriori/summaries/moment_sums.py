@@ -11,6 +11,7 @@ from posteriori.runtime.jit import formula, kernel, light_kernel
 from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, where_known
 from posteriori.runtime.records import Array
 from posteriori.summaries.centring import Spread
+from posteriori.summaries.ranges import no_extremes, note_lanes, note_value
 
 _ORIGIN, _WEIGHT, _SUM, _SQUARES = range(4)
 _CACHED_SUMS = 2**13  # classes times columns whose sums stay in the cache
@@ -30,15 +31,16 @@ class MomentSums:
         groups = -(-column_count // WIDTH)
         self.sums = aligned_zeros(groups * class_count * 4)
         self.sums[_ORIGIN::4] = np.nan
+        self.extremes = no_extremes(column_count)
 
     def add_dense(self, values: Array, labels: Array, weights: Array, first_column: int) -> None:
         """``first_column`` must be a multiple of ``WIDTH``."""
         add = _add_cells if values.size <= _FEW_CELLS else _add_rows
-        add(values, labels, weights, self.class_count, self.sums, first_column)
+        add(values, labels, weights, self.class_count, self.sums, self.extremes, first_column)
 
     def add_sparse(self, entries: Entries, labels: Array, weights: Array, missing: Array) -> None:
         """Add the stored values, and the weight of the missing ones to ``missing``."""
-        _add_entries(entries, labels, weights, self.sums, missing)
+        _add_entries(entries, labels, weights, self.sums, self.extremes, missing)
 
     def centred(self) -> tuple[Spread, bool]:
         """The moments, and whether every value was small enough to square."""
@@ -64,7 +66,13 @@ def _add_value(sums: Array, first: int, lane: int, value: float, weight: float) 
 
 @light_kernel
 def _add_cells(
-    values: Array, labels: Array, weights: Array, class_count: int, sums: Array, first_column: int
+    values: Array,
+    labels: Array,
+    weights: Array,
+    class_count: int,
+    sums: Array,
+    extremes: Array,
+    first_column: int,
 ) -> None:
     for row in range(len(values)):
         for column in range(values.shape[1]):
@@ -72,11 +80,18 @@ def _add_cells(
             if weights[row] > 0 and not np.isnan(value):
                 first = _first_row(labels[row], first_column + column, class_count)
                 _add_value(sums, first, column % WIDTH, value, weights[row])
+                note_value(extremes, first_column + column, value)
 
 
 @kernel
 def _add_rows(
-    values: Array, labels: Array, weights: Array, class_count: int, sums: Array, first_column: int
+    values: Array,
+    labels: Array,
+    weights: Array,
+    class_count: int,
+    sums: Array,
+    extremes: Array,
+    first_column: int,
 ) -> None:
     """As ``_add_cells``, a register of columns at a time."""
     zero = spread(0.0)
@@ -93,6 +108,7 @@ def _add_rows(
                 prefetch(values, row + rows_ahead, column + (row & 7))
                 first = 4 * ((first_group + column // WIDTH) * class_count + labels[row])
                 value = load(values, row, column)
+                note_lanes(extremes, first_column + column, value)
                 origin = load(sums, first + _ORIGIN, 0)
                 origin = where_known(origin, origin, value)
                 known_weight = where_known(value, weight, zero)
@@ -105,7 +121,9 @@ def _add_rows(
 
 
 @kernel
-def _add_entries(entries: Entries, labels: Array, weights: Array, sums: Array, missing: Array) -> None:
+def _add_entries(
+    entries: Entries, labels: Array, weights: Array, sums: Array, extremes: Array, missing: Array
+) -> None:
     for row in range(len(labels)):
         label, weight = labels[row], weights[row]
         if weight == 0:
@@ -116,6 +134,7 @@ def _add_entries(entries: Entries, labels: Array, weights: Array, sums: Array, m
                 missing[label, column] += weight
             else:
                 _add_value(sums, _first_row(label, column, len(missing)), column % WIDTH, value, weight)
+                note_value(extremes, column, np.float64(value))
 
 
 @light_kernel

@@ -14,6 +14,7 @@ from posteriori.runtime import limits
 from posteriori.runtime.records import Array, Names
 from posteriori.summaries.centring import Spread, merge_means, without_rounding
 from posteriori.summaries.moment_sums import MomentSums
+from posteriori.summaries.ranges import Ranges
 from posteriori.summaries.summary import (
     NotLearnt,
     check_size,
@@ -47,6 +48,10 @@ class Moments(WithWildParts):
     squares: Annotated[Array, "classes columns"]
     parts: Sequence["Moments"] = ()
 
+    @property
+    def numbers(self) -> Names:
+        return self.columns
+
     # From rows
 
     @classmethod
@@ -64,6 +69,8 @@ class Moments(WithWildParts):
             if run.start == 0:
                 note_steps(values, steps[strip])
         moments = cls._of_sums(sums, rows, columns)
+        if rows.noted_ranges is not None:
+            rows.noted_ranges.append(Ranges.of_extremes(columns, sums.extremes))
         variance = moments.squares.sum(axis=0) / rows.class_weight.sum()
         suspects = suspect_columns(variance, steps)
         return moments._with_wild_values_apart(rows, suspects) if len(suspects) else moments
@@ -85,6 +92,10 @@ class Moments(WithWildParts):
         stored = cls._of_sums(sums, rows, columns)
         unstored = rows.class_weight[:, None] - stored.weight - missing
         unstored[unstored < 1e-12 * stored.weight] = 0  # what rounding left of a column that stores every row
+        if rows.noted_ranges is not None:
+            extremes = sums.extremes[:, : len(columns)]
+            with_zeros = np.where(unstored.any(axis=0), np.maximum(extremes, 0), extremes)
+            rows.noted_ranges.append(Ranges.of_extremes(columns, with_zeros))
         zeros = np.zeros_like(unstored)
         return stored.plus(cls(columns, unstored, zeros, zeros))
 

@@ -9,6 +9,7 @@ from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array
 from posteriori.runtime.threads import serial_blas
+from posteriori.summaries.ranges import note_lanes
 
 _WIDEST = 128  # past this BLAS is faster; below it, BLAS spends longer packing than multiplying
 _SUMS = 8  # registers of sums in one patch of the matrix; no register has more lanes than this
@@ -33,13 +34,16 @@ class Deviations(NamedTuple):
     is_complete: Array  # which of the given rows these are: those with weight and no missing cell or infinity
 
     @classmethod
-    def of(cls, values: Array, labels: Array, weights: Array, class_count: int) -> "Deviations":
+    def of(
+        cls, values: Array, labels: Array, weights: Array, class_count: int, extremes: Array
+    ) -> "Deviations":
+        """It notes the ``extremes`` of all the rows that have weight, complete or not."""
         width = values.shape[1]
         padded = width + -width % _SUMS
         class_weight, counts = np.zeros(class_count), np.zeros(class_count, np.int64)
         origin, shift = np.zeros((2, class_count, padded))
         is_complete = np.zeros(len(values), bool)
-        _add_up(values, labels, weights, is_complete, counts, class_weight, origin, shift)
+        _add_up(values, labels, weights, is_complete, counts, class_weight, origin, shift, extremes)
         shift /= np.where(class_weight > 0, class_weight, 1)[:, None]
         mean = (origin + shift)[:, :width].copy()
         offsets = np.concatenate([[0], counts.cumsum()])
@@ -75,16 +79,20 @@ class Deviations(NamedTuple):
 @kernel
 def _add_up(
     values: Array, labels: Array, weights: Array, is_complete: Array, counts: Array, class_weight: Array,
-    origin: Array, shift: Array,
+    origin: Array, shift: Array, extremes: Array,
 ) -> None:  # fmt: skip
     """Sum the deviations from each class's first complete row, so that a large offset costs no precision."""
     for row in range(len(values)):
+        if weights[row] == 0:
+            continue
         label = labels[row]
         probe = spread(0.0)  # a missing or infinite value times 0 turns this to NaN
         for column in range(0, values.shape[1], WIDTH):
             prefetch(values, row + _ROWS_AHEAD, column + (row & 7))
-            probe = probe + load(values, row, column) * spread(0.0)
-        if total(probe) != 0 or weights[row] == 0:
+            value = load(values, row, column)
+            note_lanes(extremes, column, value)
+            probe = probe + value * spread(0.0)
+        if total(probe) != 0:
             continue
         for column in range(0, values.shape[1], WIDTH):
             value = load(values, row, column)

@@ -5,6 +5,7 @@ from typing import Any
 
 from posteriori.data.sources.table import Table
 from posteriori.runtime.records import Name
+from posteriori.summaries.ranges import Ranges
 from posteriori.summaries.summary import Summary
 
 
@@ -30,3 +31,7 @@ class RunningSummary(ABC):
     @abstractmethod
     def frozen(self) -> Summary:
         """All that is learnt so far, which later rows will not change."""
+
+    def updated(self, ranges: Ranges) -> Ranges:
+        """The model's training ranges, once the rows that came and went here are allowed for."""
+        return ranges

@@ -14,6 +14,7 @@ from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name
 from posteriori.summaries.centring import merge_means
 from posteriori.summaries.moments import Moments
+from posteriori.summaries.ranges import Ranges, note_value
 from posteriori.summaries.running import RunningSummary
 from posteriori.summaries.wild_values import DROWNS
 
@@ -27,6 +28,9 @@ class RunningMoments(RunningSummary):
         self.wild = summary.wild
         self.all_wild = reduce(Moments.plus, self.wild) if self.wild else None
         self.moments = np.stack(summary.ordinary.spread)
+        self.extremes = np.full(
+            (2, 2, len(self.columns)), -np.inf
+        )  # of the rows learnt, and of those forgotten
         self._row = np.empty(len(self.columns))
         self._row_bytes = self._row.data
         self._pack = struct.Struct(f"{len(self.columns)}d").pack_into
@@ -48,7 +52,11 @@ class RunningMoments(RunningSummary):
         return self._row if _is_ordinary(self._row, label, weight, self.moments) else None
 
     def add(self, reading: Array, label: int, weight: float) -> None:
-        _add_row(reading, label, weight, self.moments)
+        _add_row(reading, label, weight, self.moments, self.extremes)
+
+    def updated(self, ranges: Ranges) -> Ranges:
+        learnt, forgotten = (Ranges.of_extremes(self.columns, extremes) for extremes in self.extremes)
+        return ranges.merge(learnt).subtract(forgotten)
 
     def frozen(self) -> Moments:
         moments = self.moments.copy()
@@ -75,9 +83,10 @@ def _is_ordinary(values: Array, label: int, weight: float, moments: Array) -> bo
 
 
 @kernel
-def _add_row(values: Array, label: int, weight: float, moments: Array) -> None:
+def _add_row(values: Array, label: int, weight: float, moments: Array, extremes: Array) -> None:
     for column, value in enumerate(values):
         if not np.isnan(value):
+            note_value(extremes[int(weight < 0)], column, value)
             held, held_mean = moments[_WEIGHT, label, column], moments[_MEAN, label, column]
             total, mean, gap, factor = merge_means(held, held_mean, weight, value)
             moments[_WEIGHT, label, column] = total

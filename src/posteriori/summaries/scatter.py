@@ -46,6 +46,10 @@ class Scatter(WithWildParts):
         return self.design.columns
 
     @property
+    def numbers(self) -> Names:
+        return self.design.numbers
+
+    @property
     def matrices(self) -> Array:
         """The sums of products: one matrix for each class, or the pooled one alone."""
         return np.asarray(self.pooled)[None] if self.by_class is None else self.by_class

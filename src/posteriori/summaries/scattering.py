@@ -14,6 +14,7 @@ from posteriori.runtime.records import Array
 from posteriori.runtime.threads import serial_blas
 from posteriori.summaries import pairs
 from posteriori.summaries.products import Deviations, blas_for
+from posteriori.summaries.ranges import Ranges, no_extremes
 from posteriori.summaries.scatter import Scatter, check_covariance_size
 from posteriori.summaries.wild_values import MOST_WILD, note_steps, suspect_columns, wild_rows
 
@@ -35,9 +36,12 @@ class Scattering:
         worth_merging = min(512 * matrix_count, 16 * _TILE_CELLS // width)
         self.height = max(_TILE_CELLS // width, 64 * class_count, worth_merging)
         self._steps = np.empty(len(design.numbers))
+        self._extremes = no_extremes(width)
 
     def of(self, rows: LabelledBatch) -> Scatter:
         scatter = self._of_rows(rows)
+        if rows.noted_ranges is not None and self.design.numbers and all(self.design.levels.levels):
+            rows.noted_ranges.append(Ranges.of_extremes(self.design.numbers, self._extremes))
         squares = np.einsum("cjj->j", scatter.matrices)[: len(self._steps)]
         far_rows = np.zeros(0, np.intp)
         for column in suspect_columns(squares / rows.class_weight.sum(), self._steps).tolist():
@@ -69,7 +73,9 @@ class Scattering:
         for run, values in self.design.rows(rows.table, self.height):
             if run.start == 0:
                 note_steps(values, self._steps)
-            deviations = Deviations.of(values, rows.labels[run], weights[run], self.class_count)
+            deviations = Deviations.of(
+                values, rows.labels[run], weights[run], self.class_count, self._extremes
+            )
             is_incomplete[run] = (rows.weights[run] > 0) & ~deviations.is_complete
             weight, mean = deviations.class_weight, deviations.mean
             common = self.design, weight, mean, np.zeros(weight.shape), np.zeros(mean.shape)

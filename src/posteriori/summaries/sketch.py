@@ -41,6 +41,10 @@ class Sketch(Summary):
     values: Annotated[Array, "buckets"]
     weights: Annotated[Array, "classes buckets"]
 
+    @property
+    def numbers(self) -> Names:
+        return self.columns
+
     def sizes(self) -> Mapping[str, int]:
         return {"columns": len(self.columns), "buckets": checked_end(self.offsets, len(self.columns))}
 

@@ -26,6 +26,11 @@ class Summary(Record):
         @property
         def columns(self) -> Names: ...
 
+    @property
+    def numbers(self) -> Names:
+        """The columns that it reads as measurements, whose training range is worth keeping."""
+        return ()
+
     def sizes(self) -> Mapping[str, int]:
         return {"columns": len(self.columns)}
 

@@ -42,6 +42,7 @@ from posteriori.scorecard.terms import PointsScale, WeightOfEvidence
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.cluster_sums import ClusterSums
 from posteriori.summaries.moments import Moments
+from posteriori.summaries.ranges import Ranges
 from posteriori.summaries.scatter import Scatter
 from posteriori.summaries.sketch import Sketch
 from posteriori.summaries.totals import Totals
@@ -85,7 +86,10 @@ _MODEL = {
         may_be_text="undecided",
     ),
     "conventions": _part(Conventions, "missing", "decimal", "day_first", "first_year", "lost_to_pandas"),
-    "statistics": _part(Statistics, "classes", "class_weight", "rows", "unlabelled", "blocks", "summaries"),
+    "statistics": _part(
+        Statistics, "classes", "class_weight", "rows", "unlabelled", "blocks", "summaries", "ranges"
+    ),
+    "ranges": _part(Ranges, "columns", "low", "high"),
     "block": _part(Block, "family", "columns", categorical="discrete"),
     "settings": _part(
         Settings,

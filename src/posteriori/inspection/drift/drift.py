@@ -17,8 +17,9 @@ from posteriori.inspection.drift.training import TrainingRows
 from posteriori.inspection.drift.watch import Change, Comparison, Watch
 from posteriori.inspection.explanation.wording import counted, share_text
 from posteriori.runtime.errors import DataError
-from posteriori.runtime.records import Array, Name, Names
+from posteriori.runtime.records import Array, Name
 from posteriori.runtime.threads import thread_limit
+from posteriori.summaries.ranges import Ranges
 
 LEAST_PSI = 0.1  # the usual bound of a stable population (Siddiqi, Credit Risk Scorecards, 2006)
 LEAST_OUTSIDE = 0.05  # the PSI cannot see how far past the outer deciles values lie, so this counts too
@@ -31,7 +32,7 @@ class _Tallies(NamedTuple):
 
     rows: int
     weight: float
-    outside: Array  # for each of the model's columns
+    outside: Array  # for each column that has a range
     by_watch: list[Array]
 
     def merge(self, other: "_Tallies") -> "_Tallies":
@@ -66,7 +67,7 @@ class Drift:
             request = replace(request, columns=(*request.columns, weight))
         training = TrainingRows(model)
         watches = training.watches()
-        tally = partial(_tally, watches, model.columns, training.limits(model.columns), weight)
+        tally = partial(_tally, watches, training.ranges, weight)
         with thread_limit(model.settings.n_jobs):
             tallies = source.map_reduce(tally, _Tallies.merge, request)
         if not tallies.weight:
@@ -103,11 +104,11 @@ class Drift:
     def table(self) -> pd.DataFrame:
         """A line for each column that gives evidence, with those that move the predictions most on top."""
         psi, chance, missing, unseen = self._measures()
-        outside = self.tallies.outside / self.tallies.weight
+        outside = self._shares_outside()
         # Each column has two tests, and all of them together may raise only so many false alarms.
         bound = FALSE_ALARMS / (2 * max(1, len(self._places)))
         has_moved = (psi >= LEAST_PSI) & (chance < bound)
-        has_left_range = (outside >= LEAST_OUTSIDE) & (self._chance_of_outside() < bound)
+        has_left_range = (outside >= LEAST_OUTSIDE) & (self._chance_of_outside(outside) < bound)
 
         columns = self.model.columns
         is_shown = np.array([name in self._places for name in columns], bool)
@@ -143,10 +144,19 @@ class Drift:
             )
         return measures
 
-    def _chance_of_outside(self) -> Array:
-        outside, rows = self.tallies.outside, TrainingRows(self.model).count
-        before = and_the_rest(np.full(len(outside), min(_ALWAYS_OUTSIDE, rows)), rows)
-        return chance_of_counts(before, and_the_rest(np.nan_to_num(outside), self.tallies.weight))
+    def _shares_outside(self) -> Array:
+        """For each of the model's columns. Categories, texts and counts have no range to be outside."""
+        if self.model.statistics.ranges is None:
+            return np.full(len(self.model.columns), np.nan)
+        weights = dict(
+            zip(TrainingRows(self.model).ranges.columns, self.tallies.outside.tolist(), strict=True)
+        )
+        return np.array([weights.get(name, 0) for name in self.model.columns]) / self.tallies.weight
+
+    def _chance_of_outside(self, shares: Array) -> Array:
+        old_rows, new_rows = TrainingRows(self.model).count, self.tallies.weight
+        before = and_the_rest(np.full(len(shares), min(_ALWAYS_OUTSIDE, old_rows)), old_rows)
+        return chance_of_counts(before, and_the_rest(np.nan_to_num(shares) * new_rows, new_rows))
 
     def changes(self, name: Name) -> list[Change]:
         """A column's shares or moments, before and after."""
@@ -156,20 +166,11 @@ class Drift:
         )
 
 
-def _tally(
-    watches: Sequence[Watch], columns: Names, limits: tuple[Array, Array], weight: Name | None, table: Table
-) -> _Tallies:
-    weights = (
-        np.ones(len(table))
-        if weight is None
-        else weights_of(table, table.column(weight), f"The weights in {weight!r}")
-    )
-    outside = np.zeros(len(columns))
-    ranged = np.flatnonzero(~np.isnan(limits[0]))
-    if len(ranged):
-        for rows, strip, values in table.numbers([columns[c] for c in ranged.tolist()]):
-            outside[ranged[strip]] += weights[rows] @ (
-                (values < limits[0][ranged[strip]]) | (values > limits[1][ranged[strip]])
-            )
+def _tally(watches: Sequence[Watch], ranges: Ranges, weight: Name | None, table: Table) -> _Tallies:
+    weights = np.ones(len(table))
+    if weight is not None:
+        weights = weights_of(table, table.column(weight), f"The weights in {weight!r}")
     by_watch = [watch.tally(table, weights) for watch in watches]
-    return _Tallies(int(np.count_nonzero(weights)), weights.sum(), outside, by_watch)
+    return _Tallies(
+        int(np.count_nonzero(weights)), weights.sum(), ranges.weight_outside(table, weights), by_watch
+    )

@@ -22,6 +22,7 @@ from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Names
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.moments import Moments
+from posteriori.summaries.ranges import Ranges
 from posteriori.summaries.scatter import Scatter
 from posteriori.summaries.sketch import Sketch
 from posteriori.summaries.summary import Summary
@@ -56,16 +57,19 @@ class TrainingRows:
             found, key=lambda watch: type(watch) is CellWatch
         )  # a date's cycles say less than the date
 
+    @property
+    def ranges(self) -> Ranges:
+        """Those of the columns that new rows must have."""
+        ranges = self.model.statistics.ranges or Ranges((), np.zeros(0), np.zeros(0))
+        return ranges.without(set(ranges.columns) - set(self.model.columns))
+
     def limits(self, columns: Names) -> tuple[Array, Array]:
         """The lowest and the highest training value of each column, or NaN if they are not known."""
-        low, high = np.full((2, len(columns)), np.nan)
-        ranges = getattr(self.model.statistics, "ranges", None)
-        if ranges is not None:
-            known = {name: position for position, name in enumerate(ranges.columns)}
-            positions = np.array([known.get(name, -1) for name in columns], np.intp)
-            low[positions >= 0] = ranges.low[positions[positions >= 0]]
-            high[positions >= 0] = ranges.high[positions[positions >= 0]]
-        return low, high
+        if self.model.statistics.ranges is None:
+            return np.full(len(columns), np.nan), np.full(len(columns), np.nan)
+        ranges = self.model.statistics.ranges.of_columns(columns)
+        has_values = ranges.low <= ranges.high
+        return np.where(has_values, ranges.low, np.nan), np.where(has_values, ranges.high, np.nan)
 
     @singledispatchmethod
     def _watches(self, summary: Summary, block: Block) -> Iterator[Watch]:
