@@ -132,6 +132,32 @@ def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
     return types.none(matrix, row, column, values), build
 
 
+def _register_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    row = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    return builder.gep(builder.bitcast(matrix.data, _VECTOR.as_pointer()), [row])
+
+
+@intrinsic
+def load_row(_: Any, registers: Any, row: Any) -> Any:
+    """A whole row of a matrix from ``aligned_zeros``. It is quicker than ``load``, since it needs no mask."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_register_at(context, builder, signature, arguments), align=8)
+
+    return _lanes(registers, row), build
+
+
+@intrinsic
+def store_row(_: Any, registers: Any, row: Any, values: Any) -> Any:
+    """The opposite of ``load_row``."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _register_at(context, builder, signature, arguments), align=8)
+
+    return types.none(registers, row, values), build
+
+
 @intrinsic
 def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Ask for ``matrix[row, column]`` ahead of its use. It is harmless outside the matrix."""
@@ -175,6 +201,19 @@ def is_above(_: Any, values: Any, bound: Any) -> Any:
         return builder.uitofp(builder.fcmp_ordered(">", *arguments), _VECTOR)
 
     return _lanes(values, bound), build
+
+
+@intrinsic
+def any_outside(_: Any, values: Any, low: Any, high: Any) -> Any:
+    """Whether any lane of ``values`` is below ``low`` or above ``high``. NaN is neither."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        below = builder.fcmp_ordered("<", arguments[0], arguments[1])
+        above = builder.fcmp_ordered(">", arguments[0], arguments[2])
+        bits = builder.bitcast(builder.or_(below, above), ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, ir.IntType(WIDTH)(0))
+
+    return types.boolean(values, low, high), build
 
 
 @intrinsic
