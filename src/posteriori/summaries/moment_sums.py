@@ -8,13 +8,22 @@ import numpy as np
 
 from posteriori.data.sources.sparse import Entries
 from posteriori.runtime.jit import formula, kernel, light_kernel
-from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, where_known
+from posteriori.runtime.lanes import (
+    WIDTH,
+    aligned_zeros,
+    load,
+    load_row,
+    prefetch,
+    spread,
+    store_row,
+    where_known,
+)
 from posteriori.runtime.records import Array
 from posteriori.summaries.centring import Spread
 from posteriori.summaries.ranges import no_extremes, note_lanes, note_value
 
 _ORIGIN, _WEIGHT, _SUM, _SQUARES = range(4)
-_CACHED_SUMS = 2**13  # classes times columns whose sums stay in the cache
+_CACHED_SUMS = 2**10  # classes times columns whose sums, 32 kB of them, stay in the first-level cache
 _FEW_CELLS = (
     2**13
 )  # up to here, a plain loop takes a few microseconds, and vector code is not worth compiling
@@ -102,22 +111,24 @@ def _add_rows(
         for row in range(len(values)):
             if weights[row] == 0:
                 continue
-            weight = spread(weights[row])
+            label, weight = labels[row], spread(weights[row])
+            group = first_group + left // WIDTH
             for column in range(left, min(left + strip, values.shape[1]), WIDTH):
                 # Each row asks for another column of the group, in case they lie apart in memory.
                 prefetch(values, row + rows_ahead, column + (row & 7))
-                first = 4 * ((first_group + column // WIDTH) * class_count + labels[row])
+                first = 4 * (group * class_count + label)
                 value = load(values, row, column)
-                note_lanes(extremes, first_column + column, value)
-                origin = load(sums, first + _ORIGIN, 0)
+                note_lanes(extremes, group, value)
+                origin = load_row(sums, first + _ORIGIN)
                 origin = where_known(origin, origin, value)
                 known_weight = where_known(value, weight, zero)
                 deviation = where_known(value, value - origin, zero)
                 weighted = weight * deviation
-                store(sums, first + _ORIGIN, 0, origin)
-                store(sums, first + _WEIGHT, 0, load(sums, first + _WEIGHT, 0) + known_weight)
-                store(sums, first + _SUM, 0, load(sums, first + _SUM, 0) + weighted)
-                store(sums, first + _SQUARES, 0, load(sums, first + _SQUARES, 0) + weighted * deviation)
+                store_row(sums, first + _ORIGIN, origin)
+                store_row(sums, first + _WEIGHT, load_row(sums, first + _WEIGHT) + known_weight)
+                store_row(sums, first + _SUM, load_row(sums, first + _SUM) + weighted)
+                store_row(sums, first + _SQUARES, load_row(sums, first + _SQUARES) + weighted * deviation)
+                group += 1
 
 
 @kernel

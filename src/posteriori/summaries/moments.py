@@ -93,9 +93,11 @@ class Moments(WithWildParts):
         unstored = rows.class_weight[:, None] - stored.weight - missing
         unstored[unstored < 1e-12 * stored.weight] = 0  # what rounding left of a column that stores every row
         if rows.noted_ranges is not None:
-            extremes = sums.extremes[:, : len(columns)]
-            with_zeros = np.where(unstored.any(axis=0), np.maximum(extremes, 0), extremes)
-            rows.noted_ranges.append(Ranges.of_extremes(columns, with_zeros))
+            stored_range, zero = (
+                Ranges.of_extremes(columns, sums.extremes),
+                np.where(unstored.any(axis=0), 0, np.inf),
+            )
+            rows.noted_ranges.append(stored_range.merge(Ranges(columns, zero, 0 - zero)))
         zeros = np.zeros_like(unstored)
         return stored.plus(cls(columns, unstored, zeros, zeros))
 

@@ -90,7 +90,7 @@ def _add_up(
         for column in range(0, values.shape[1], WIDTH):
             prefetch(values, row + _ROWS_AHEAD, column + (row & 7))
             value = load(values, row, column)
-            note_lanes(extremes, column, value)
+            note_lanes(extremes, column // WIDTH, value)
             probe = probe + value * spread(0.0)
         if total(probe) != 0:
             continue

@@ -10,7 +10,16 @@ from posteriori.data.labels import LabelledBatch
 from posteriori.data.sources.sparse import SparseMatrix
 from posteriori.data.sources.table import Table
 from posteriori.runtime.jit import formula, inlined
-from posteriori.runtime.lanes import WIDTH, Lanes, aligned_zeros, at_least, load, spread, store
+from posteriori.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    any_outside,
+    at_least,
+    load_row,
+    spread,
+    store_row,
+)
 from posteriori.runtime.records import Array, Name, Names, Record, union
 
 _SIDE_BY_SIDE = 64  # rows; NumPy reduces long rows far faster than short ones
@@ -42,7 +51,7 @@ class Ranges(Record):
 
     @classmethod
     def of_extremes(cls, columns: Names, extremes: Array) -> "Ranges":
-        return cls(columns, 0 - extremes[0, : len(columns)], extremes[1, : len(columns)].copy())
+        return cls(columns, extremes[::2].flatten()[: len(columns)], extremes[1::2].flatten()[: len(columns)])
 
     def merge(self, other: "Ranges") -> "Ranges":
         if self.columns == other.columns:
@@ -129,23 +138,26 @@ def _reduced(extreme: np.ufunc, values: Array) -> Array:
     return extreme.reduce(values)
 
 
-# Extremes are ranges while a kernel is finding them: a row of minus the lowest values, and a row of the highest.
+# Extremes are ranges while a kernel is finding them. Each WIDTH columns have a row of lows and a row of highs.
 
 
 def no_extremes(column_count: int) -> Array:
-    extremes = aligned_zeros(2 * -(-column_count // WIDTH)).reshape(2, -1)
-    extremes[:] = -np.inf
+    extremes = aligned_zeros(2 * -(-column_count // WIDTH))
+    extremes[::2], extremes[1::2] = np.inf, -np.inf
     return extremes
 
 
 @formula
 def note_value(extremes: Array, column: int, value: float) -> None:
-    extremes[0, column] = max(extremes[0, column], -value)
-    extremes[1, column] = max(extremes[1, column], value)
+    row, lane = column // WIDTH * 2, column % WIDTH
+    extremes[row, lane] = min(extremes[row, lane], value)
+    extremes[row + 1, lane] = max(extremes[row + 1, lane], value)
 
 
 @inlined
-def note_lanes(extremes: Array, column: int, values: Lanes) -> None:
-    """Missing values change nothing."""
-    store(extremes, 0, column, at_least(load(extremes, 0, column), spread(0.0) - values))
-    store(extremes, 1, column, at_least(load(extremes, 1, column), values))
+def note_lanes(extremes: Array, group: int, values: Lanes) -> None:
+    """For one register of columns. A new record is rare, so testing for one is cheaper than storing each time."""
+    low, high, zero = load_row(extremes, 2 * group), load_row(extremes, 2 * group + 1), spread(0.0)
+    if any_outside(values, low, high):
+        store_row(extremes, 2 * group, zero - at_least(zero - low, zero - values))
+        store_row(extremes, 2 * group + 1, at_least(high, values))

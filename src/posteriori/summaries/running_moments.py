@@ -14,7 +14,7 @@ from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name
 from posteriori.summaries.centring import merge_means
 from posteriori.summaries.moments import Moments
-from posteriori.summaries.ranges import Ranges, note_value
+from posteriori.summaries.ranges import Ranges, no_extremes, note_value
 from posteriori.summaries.running import RunningSummary
 from posteriori.summaries.wild_values import DROWNS
 
@@ -28,9 +28,8 @@ class RunningMoments(RunningSummary):
         self.wild = summary.wild
         self.all_wild = reduce(Moments.plus, self.wild) if self.wild else None
         self.moments = np.stack(summary.ordinary.spread)
-        self.extremes = np.full(
-            (2, 2, len(self.columns)), -np.inf
-        )  # of the rows learnt, and of those forgotten
+        # Those of the rows that are learnt, and of those that are forgotten.
+        self.extremes = np.stack([no_extremes(len(self.columns))] * 2)
         self._row = np.empty(len(self.columns))
         self._row_bytes = self._row.data
         self._pack = struct.Struct(f"{len(self.columns)}d").pack_into
