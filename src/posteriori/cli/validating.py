@@ -1,6 +1,6 @@
 """The commands that measure how good a model is."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -150,6 +150,7 @@ def report(
         ),
     ] = False,
     validation: ValidationFlags,
+    scheduler: Scheduler = None,
     reading: ReadingFlags,
 ) -> None:
     """Write a page about a model, to send on.
@@ -162,7 +163,11 @@ def report(
     """
     estimator = load_estimator(model)
     check_report_output(output, [model, *(data or ())])
-    opened = reading.open(data, estimator.fitted_model_) if data else nullcontext()
-    with opened as files, progress("Writing the report"):
-        estimator.report(output, files, y=target, held_out=held_out, **validation.given())
+    with ExitStack() as opened:
+        source = None
+        if data:
+            files = opened.enter_context(reading.open(data, estimator.fitted_model_))
+            source = opened.enter_context(on_cluster(files, scheduler))
+        with progress("Writing the report"):
+            estimator.report(output, source, y=target, held_out=held_out, **validation.given())
     say(f"Wrote {output}.")
