@@ -1,5 +1,9 @@
-"""AutoBayes against LightGBM, both with default settings and all the cores."""
+"""AutoBayes against LightGBM, with all the cores.
 
+The classic and the large tables are raced if POSTERIORI_REFERENCE_DATA is set: see accuracy.py.
+"""
+
+import os
 import tracemalloc
 from collections.abc import Iterator
 from functools import cache, partial
@@ -7,8 +11,9 @@ from typing import Any
 
 import inputs
 from lightgbm import LGBMClassifier
+from peers import TunedLightGBM
 from sklearn.metrics import log_loss
-from tables import for_lightgbm, real_tables
+from tables import for_lightgbm, quarter_held_out, real_tables, reference_folder
 from timing import Case, Figure, Race, main
 
 import posteriori as po
@@ -19,6 +24,13 @@ Tables = list[tuple[Any, Any]]
 @cache
 def many_tables() -> Tables:
     return [(for_lightgbm(table), y) for _, table, y in real_tables()]
+
+
+@cache
+def reference_tables(part: str) -> Tables:
+    """The training rows of each table."""
+    tables = [(for_lightgbm(table), y) for _, table, y in real_tables(reference_folder(part))]
+    return [(X.iloc[rows], y[rows]) for X, y in tables for rows, _ in [quarter_held_out(y)]]
 
 
 def one_table(*shape: int) -> Tables:
@@ -36,6 +48,10 @@ def fitted(make: Any, tables: Tables) -> list[Any]:
 
 def probabilities(models: list[Any], tables: Tables) -> list[Any]:
     return [model.predict_proba(X) for model, (X, _) in zip(models, tables, strict=True)]
+
+
+def same_shapes(ours: list[Any], theirs: list[Any]) -> None:
+    assert [proba.shape for proba in ours] == [proba.shape for proba in theirs]
 
 
 lightgbm = partial(LGBMClassifier, verbose=-1)
@@ -60,14 +76,27 @@ def predict(load: Any) -> Race:
         fitted(po.AutoBayes, tables),
         fitted(lightgbm, [(X[:100_000], y[:100_000]) for X, y in tables]),
     )
-
-    def check(left: list[Any], right: list[Any]) -> None:
-        assert [own.shape for own in left] == [own.shape for own in right]
-
     return Race(
         partial(probabilities, ours, tables),
         {"LightGBM": partial(probabilities, theirs, tables)},
-        check,
+        same_shapes,
+        runs=3,
+    )
+
+
+@cache
+def large_models() -> tuple[list[Any], list[Any]]:
+    tables = reference_tables("large/tables")
+    return fitted(po.AutoBayes, tables), fitted(TunedLightGBM, tables)
+
+
+def predict_against_tuned(row_count: int) -> Race:
+    tables = [(X[:row_count], y) for X, y in reference_tables("large/tables")]
+    ours, theirs = large_models()
+    return Race(
+        partial(probabilities, ours, tables),
+        {"tuned LightGBM": partial(probabilities, theirs, tables)},
+        same_shapes,
         runs=3,
     )
 
@@ -90,6 +119,18 @@ def cases() -> Iterator[Case]:
     ):
         yield Case(f"AutoBayes, {name}: fit", partial(fit, load), target, large=False)
         yield Case(f"AutoBayes, {name}: predict_proba", partial(predict, load), 3, large=False)
+    if "POSTERIORI_REFERENCE_DATA" in os.environ:
+        for name, part, target in ("17 classic tables", "tables", 2), ("13 large tables", "large/tables", 1):
+            yield Case(
+                f"AutoBayes, {name}: fit", partial(fit, partial(reference_tables, part)), target, large=False
+            )
+        for name, row_count in ("one row", 1), ("10,000 rows", 10_000):
+            yield Case(
+                f"AutoBayes, 13 large tables: {name}",
+                partial(predict_against_tuned, row_count),
+                2,
+                large=False,
+            )
     yield Case("Working memory of AutoBayes, 1M x 50", memory, 1000)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from posteriori.auto.search import search
+from posteriori.auto.search import draw_sample, search
 from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
@@ -20,8 +20,8 @@ class AutoRecipe(Recipe):
         return False
 
     def plan(self, training: TrainingData) -> Plan:
-        schema, blocks = super().plan(training)
-        return Plan(*search(training, schema, blocks, self.interactions, self.seed))
+        planned = super().plan(training)
+        return search(draw_sample(training, planned, self.seed), planned, self.interactions, self.seed)
 
     def resume(self, model: FittedModel) -> FittedModel:
         """A model that found no terms has no structure to keep, so it searches the new rows."""

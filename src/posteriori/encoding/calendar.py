@@ -81,3 +81,13 @@ def _weekday_text(weekday: int) -> str:
 def _day_of_year_text(day: int) -> str:
     date = np.datetime64(day, "D").item()
     return f"{date.day} {date:%b}"
+
+
+def date_ranges(edges: Array) -> list[str]:
+    """The labels of the ranges between edges that are days since 1970: dates, with times only if they are needed."""
+    seconds = np.ceil(edges * DAY).astype("datetime64[s]")
+    # An edge lies between two values, so the first whole day after it begins its range.
+    days = np.ceil(edges).astype("datetime64[D]")
+    starts = days if len(np.unique(days)) == len(edges) else seconds
+    texts = [text.replace("T", " ") for text in np.datetime_as_string(starts).tolist()]
+    return [f"before {texts[0]}", *(f"from {text}" for text in texts)]

@@ -14,22 +14,26 @@ from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
 from posteriori.families.family import Family
 from posteriori.families.gaussian import Gaussian
-from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.errors import ParameterError, listing
+from posteriori.runtime.mentions import mention
+from posteriori.runtime.parameters import changed_params
 
 
 class AutoBayes(Model):
     """A weighted sum of evidence, as accurate as gradient boosting and calibrated, with nothing to tune.
 
-    It offers terms for each column, for pairs and for whole rows, and keeps those that predict rows which
-    they did not learn from. That structure and its weights come from a sample, and the terms' summaries
-    from all rows. ``partial_fit`` and ``merge`` keep the structure and update the summaries.
+    It finds the columns that are related to the class, and gives them terms: alone, in pairs, as whole rows and
+    in trees. Each term gets the weight that it earns on rows which it did not learn from. That structure comes
+    from a sample of up to 300,000 rows, and the terms' summaries from all of them, so the model can be updated,
+    merged and explained like any other. With few rows it shrinks every column's evidence instead of testing it.
 
     Parameters
     ----------
     columns : mapping, optional
-        Says what a column holds, by a family that reads it: ``Categorical()`` for codes, ``Text()`` for
-        free text, ``Gaussian()`` for numbers. The terms are still AutoBayes's own.
-    interactions : bool, default True
+        Says what a column holds, by a family that reads it: ``Categorical()`` for codes, ``Text()`` for free
+        text, ``Gaussian()`` for numbers, or ``"drop"`` to leave it out. The terms are still AutoBayes's own, so
+        the only setting that a family may have is ``Text(characters=...)``.
+    interactions : bool, default=True
         ``False`` keeps to terms of one column, so that the model is strictly naive.
     priors : sequence, mapping, "uniform" or "laplace", optional
         By default, the weighted shares of the classes.
@@ -42,10 +46,34 @@ class AutoBayes(Model):
     costs : mapping, optional
         The cost of each ``(true, predicted)`` pair of labels. The class of least expected cost is predicted.
         A mistake that is not listed costs 1, and a right answer 0.
-    random_state : int, RandomState or None, default 0
-        Chooses the sample and its folds.
+    random_state : int, RandomState or None, default=0
+        Chooses the sample, its folds and the trees' rows. The number of threads never changes the model.
     n_jobs : int, optional
         The most threads to use. By default, all the cores that an outer joblib loop has not taken.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    class_count_, class_prior_ : ndarray of shape (n_classes,)
+        The total weight and the prior probability of each class.
+    families_ : dict
+        The family of each column's own term, or a string that says why the column is left out.
+    tables_ : mapping
+        For each column, a frame of its own term's evidence with one row for each class.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's mean absolute evidence, as shares.
+    threshold_ : float or None
+        The probability from which the positive class is predicted.
+
+    Warns
+    -----
+    DataWarning
+        From ``fit``, if no column clearly predicts the class.
+
+    See Also
+    --------
+    NaiveBayes : Fits in one pass, with a family of your choice for any column.
 
     Examples
     --------
@@ -59,7 +87,7 @@ class AutoBayes(Model):
     def __init__(
         self,
         *,
-        columns: Mapping[Any, Family] | None = None,
+        columns: Mapping[Any, Family | str] | None = None,
         interactions: bool = True,
         priors: Any = None,
         positive: Any = None,
@@ -84,14 +112,51 @@ class AutoBayes(Model):
             seed = int(check_random_state(self.random_state).randint(2**31))
         except ValueError:
             raise ParameterError(f"random_state must be a whole number, not {self.random_state!r}.") from None
+        if isinstance(self.columns, Mapping):
+            for name, family in self.columns.items():
+                _check_has_no_settings(name, family)
         rules = Rules(Gaussian(), Categorical(), UndeclaredText(), self.columns)
         return AutoRecipe(type(self).__name__, rules, self._settings(), bool(self.interactions), seed)
 
     def refit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """A new model with this one's terms and weights, whose summaries come from these rows alone.
+        """Make a new model with this one's terms and weights, whose summaries come from these rows alone.
 
         Models made in this way share a structure, so they can be merged.
+
+        Parameters
+        ----------
+        X : table, array, sparse matrix or path
+            The rows, in any form that ``fit`` takes.
+        y : array-like or column name, optional
+            The labels. By default, the column that held them in training.
+        sample_weight : array-like or column name, optional
+            How many times each row counts.
+
+        Returns
+        -------
+        AutoBayes
+            The new model. This one is left as it was.
+
+        Examples
+        --------
+        >>> import posteriori as po
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True)
+        >>> model = po.AutoBayes().fit(X, y)
+        >>> model.refit(X[::2], y[::2]).merge(model.refit(X[1::2], y[1::2])).class_count_.tolist()
+        [59.0, 71.0, 48.0]
         """
         model = self._current_model
         refitted = self._recipe().refit(model, model.open_labelled(X, y, sample_weight))
         return copy(self)._adopt_whole_fit(refitted)
+
+
+def _check_has_no_settings(column: Any, family: object) -> None:
+    """A family only says what its column holds, so a setting would be ignored without a word."""
+    if not isinstance(family, Family):
+        return
+    if ignored := [name for name in changed_params(family) if name != "characters"]:
+        raise ParameterError(
+            f"AutoBayes makes its own terms, so it cannot honour {listing(ignored)} of {family!r} for column "
+            f"{column!r}. Give the family without settings, or use {mention('NaiveBayes')}."
+        )

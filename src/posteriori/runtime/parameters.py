@@ -56,10 +56,15 @@ class Parametrised:
         return self
 
     def __repr__(self) -> str:
-        defaults = _defaults(type(self).__init__)
-        settings = {name: repr(value) for name, value in self.get_params(deep=False).items()}
-        changed = [f"{name}={text}" for name, text in settings.items() if text != repr(defaults[name])]
+        changed = [f"{name}={value!r}" for name, value in changed_params(self).items()]
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+def changed_params(holder: Parametrised) -> dict[str, Any]:
+    """The settings that differ from their defaults."""
+    defaults = _defaults(type(holder).__init__)
+    settings = holder.get_params(deep=False)
+    return {name: value for name, value in settings.items() if repr(value) != repr(defaults[name])}
 
 
 @cache

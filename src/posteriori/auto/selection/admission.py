@@ -1,142 +1,190 @@
-"""Admitting the terms that stand out from chance, and weighing them against each other."""
+"""Admitting the terms that earn a place on rows which they did not learn from, and weighing them together."""
 
 from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
 from posteriori.auto.selection.sample import Sample
-from posteriori.auto.selection.solver import Problem, ValidationRows, by_class, solve, worth
+from posteriori.auto.selection.solver import (
+    Problem,
+    ValidationRows,
+    solve,
+    unearning,
+    weights_by_class,
+    without_overlap,
+)
 from posteriori.auto.terms.weighted import CandidateTerms
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.records import Array, offsets_of
+from posteriori.runtime.records import Array
 
 _FALSE_DISCOVERIES = 0.05
-_COST = 0.2
+_COST = 0.2  # in nats for each unit of weight, so that a useless term gets exactly 0
 _SURE = 0.5  # past this trust in some term, the labels are plainly not noise
+_TRUST_ON_TRIAL = 0.2  # of a term that failed its test, but is tried because the labels are not noise
 _NEGLIGIBLE = 0.002  # of the loss
+_PRIOR_ROWS = 1000  # with a balanced size of this, the weights that terms have beforehand count for half
+_PRIOR_RIDGE = 8.0  # holds a weight within about a third of the one it has beforehand
+
+
+class Penalties(NamedTuple):
+    """For each variant of some candidate terms."""
+
+    trust: Array  # from 0, which keeps it out, to 1
+    cost: Array
+    ridge: Array
 
 
 class Stack:
-    """The admitted terms of some offers, and their weights so far."""
+    """The admitted variants of some candidate terms, and their weights so far."""
 
     def __init__(self, sample: Sample) -> None:
-        self.judges = ValidationRows(
-            sample.labels[sample.validation], sample.weights[sample.validation], len(sample.classes)
-        )
-        self.places: dict[CandidateTerms, Array] = {}  # each term's place in the problem, or -1
-        self.trust = np.zeros(0)
-        self._tested: dict[CandidateTerms, Array] = {}
-        evidence = np.zeros((0, len(sample.classes), len(sample.validation)), np.float32)
-        self.problem = Problem(self.judges, evidence, np.zeros(0), np.zeros(0))
-        self.solution = solve(self.problem, np.zeros(0), np.zeros(len(sample.classes)))
+        class_count = len(sample.classes)
+        rows = sample.validation
+        self.validation = ValidationRows(sample.labels[rows], sample.weights[rows], class_count)
+        self._prior_share = 1 / (1 + (sample.balanced_size / _PRIOR_ROWS) ** 2)
+        self._places: dict[CandidateTerms, Array] = {}  # each variant's place in the problem, or -1
+        self._trust = np.zeros(0)
+        no_evidence = np.zeros((0, class_count, len(rows)), np.float32)
+        self._problem = Problem(self.validation, no_evidence, np.zeros(0), np.zeros(0))
+        self._solution = solve(self._problem, np.zeros(0), np.zeros(class_count))
+        self._prior_proba = self._solution.proba
 
     @property
-    def residuals(self) -> Array:
-        return self.judges.residuals(self.solution.proba)
+    def proba(self) -> Array:
+        """Of the validation rows, under the weights so far."""
+        return self._solution.proba
 
-    def _test(self, offers: Sequence[CandidateTerms]) -> tuple[Array, Array, Array]:
-        """Each term's z-score against the model so far, the bar that it must clear, and its variance."""
-        for offer in set(offers) - self._tested.keys():
-            weights = self.judges.weights.astype(np.float32)
-            self._tested[offer] = _score_test(offer.flat, self.solution.proba, self.residuals, weights)
-        gain, variance = np.hstack([self._tested[offer] for offer in offers])
-        z = gain / np.sqrt(variance + 1e-9)
-        tries = np.repeat([offer.tries for offer in offers], [len(offer.flat) for offer in offers])
-        return z, _bar(z, tries), variance
+    @property
+    def is_sure(self) -> bool:
+        """Whether some term has passed its test so well that the labels cannot be noise."""
+        return bool(self._trust.max(initial=0) > _SURE)
 
-    def strengths(self, offers: Sequence[CandidateTerms]) -> list[float]:
-        """How far the best variant of each term is above its bar."""
-        if not offers:
-            return []
-        z, bar, _ = self._test(offers)
-        variants = np.concatenate([[offer.evidence.shape[1]] * len(offer.evidence) for offer in offers])
-        return np.maximum.reduceat(z - bar, offsets_of(variants)[:-1]).round(3).tolist()
+    def add(self, candidates: Sequence[CandidateTerms], *, as_corrections: bool = False) -> None:
+        """Admit the variants that pass their test or have a prior weight, and solve again.
 
-    def add(self, offers: Sequence[CandidateTerms]) -> None:
-        """Admit the terms that pass their test, and solve again."""
-        flat, (z, bar, variance) = [offer.flat for offer in offers], self._test(offers)
-        trust = 1 - (bar / np.maximum(z, bar)) ** 2
-        ridge = np.concatenate([np.tile(offer.ridge, len(offer.evidence)) for offer in offers])
-        cost = np.full(len(z), _COST)
-        if (surest := self.trust.max(initial=0)) > _SURE:
-            # With real signal about, a weak term is worth a try, at a price that chance would rarely meet.
-            trust, cost = np.maximum(trust, 0.2 * surest**2) * (z > 0), cost + np.sqrt(variance) / 2
-        else:
-            ridge = ridge + 2 * variance * (1 - trust)
-        admitted = trust > 0
-        self._drop(self.solution.weights == 0)
-        places = np.where(admitted, len(self.trust) + np.cumsum(admitted) - 1, -1)
-        ends = np.cumsum([len(own) for own in flat])[:-1]
-        self.places |= dict(zip(offers, np.split(places, ends), strict=True))
-        evidence = [
-            own if kept.all() else own[kept] for own, kept in zip(flat, np.split(admitted, ends), strict=True)
-        ]
-        self.trust = np.concatenate([self.trust, trust[admitted]])
-        self.problem = Problem(
-            self.judges,
-            np.concatenate([self.problem.evidence, *evidence]),
-            np.concatenate([self.problem.cost, cost[admitted]]),
-            np.concatenate([self.problem.ridge, ridge[admitted] / trust[admitted]]),
+        Terms that are meant ``as_corrections`` are tested against the model so far, and others against the prior.
+        """
+        if not candidates:
+            return
+        trust, cost, ridge = self._penalties(candidates, as_corrections)
+        is_admitted = trust > 0
+        places = np.where(is_admitted, len(self._trust) + np.cumsum(is_admitted) - 1, -1)
+        ends = np.cumsum([len(terms.flat) for terms in candidates])[:-1]
+        evidence = [self._problem.evidence]
+        for terms, own_places in zip(candidates, np.split(places, ends), strict=True):
+            self._places[terms] = own_places
+            evidence += [terms.flat[variant, None] for variant in np.flatnonzero(own_places >= 0)]
+        self._trust = np.concatenate([self._trust, trust[is_admitted]])
+        self._problem = Problem(
+            self.validation,
+            np.concatenate(evidence),
+            np.concatenate([self._problem.cost, cost[is_admitted]]),
+            np.concatenate([self._problem.ridge, ridge[is_admitted]]),
         )
-        start = np.concatenate([self.solution.weights, np.zeros(admitted.sum())])
-        self.solution = solve(self.problem, start, self.solution.intercept)
+        start = np.concatenate([self._solution.weights, np.zeros(is_admitted.sum())])
+        self._solution = solve(self._problem, start, self._solution.intercept)
 
-    def _drop(self, dropped: Array) -> None:
-        kept = ~dropped
-        moved = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-        self.places = {offer: moved[places] for offer, places in self.places.items()}
-        self.trust = self.trust[kept]
-        self.problem = Problem(self.judges, *(part[kept] for part in self.problem[1:]))
-        self.solution = self.solution._replace(weights=self.solution.weights[kept])
+    def _penalties(self, candidates: Sequence[CandidateTerms], as_corrections: bool) -> Penalties:
+        proba = self.proba if as_corrections else self._prior_proba
+        residuals = self.validation.residuals(proba)
+        row_weights = self.validation.weights.astype(np.float32)
+        tests = [_score_test(terms.flat, proba, residuals, row_weights) for terms in candidates]
+        gain, variance = np.hstack(tests)
+        z = gain / np.sqrt(variance + 1e-9)
+        bar = _bar(z, np.concatenate([terms.for_each_variant(terms.tries) for terms in candidates]))
+        trust = 1 - (bar / np.maximum(z, bar)) ** 2  # the non-negative garrote's shrinkage (Breiman, 1995)
 
-    def prune(self, offer: CandidateTerms) -> None:
-        """Drop those of an offer's terms that earn too little for what they cost to compute."""
-        terms = self.places[offer].reshape(offer.evidence.shape[:2])
-        worths = np.array([worth(self.solution, own) for own in terms])
-        budget = _NEGLIGIBLE * self.solution.loss
-        for count in range(np.count_nonzero(worths < budget), 0, -1):
-            weakest = terms[np.argsort(worths, kind="stable")[:count]].ravel()
-            if 0 < worth(self.solution, weakest) < count * budget:
-                self._drop(np.isin(np.arange(len(self.trust)), weakest) | (self.solution.weights == 0))
-                self.solution = solve(self.problem, self.solution.weights, self.solution.intercept)
-                return
+        ridge = np.concatenate([terms.for_each_variant(terms.ridge) for terms in candidates])
+        cost = np.full(len(z), _COST)
+        if as_corrections and self.is_sure:
+            # A weak term is then worth a try, at a price that chance would seldom meet.
+            price = np.concatenate([terms.for_each_variant(terms.price) for terms in candidates])
+            cost += price * np.sqrt(variance) * (1 - trust)
+            trust = np.maximum(trust, _TRUST_ON_TRIAL * self._trust.max() ** 2) * (z > 0)
+        else:
+            ridge = ridge + 2 * variance * (
+                1 - trust
+            )  # which shrinks a barely trusted term to next to nothing
+        ridge = ridge / np.maximum(trust, 1e-9)
+
+        return self._with_priors(candidates, Penalties(trust, cost, ridge))
+
+    def _with_priors(self, candidates: Sequence[CandidateTerms], tested: Penalties) -> Penalties:
+        """Few rows cannot test a term. One that has a weight beforehand is admitted, and drawn toward it."""
+        prior = np.concatenate([terms.for_each_variant(terms.prior_weight) for terms in candidates])
+        has_prior = prior > 0
+        if not has_prior.any():
+            return tested
+        variants = [variant for terms in candidates for variant in terms.flat]
+        evidence = np.array(list(compress(variants, has_prior)))
+        prior[has_prior] = without_overlap(self.validation, evidence, prior[has_prior])
+        trust = np.maximum(tested.trust, _TRUST_ON_TRIAL)
+        ridge = np.minimum(
+            tested.ridge, _PRIOR_RIDGE / np.sqrt(prior.clip(0.01))
+        )  # a small prior is also surer
+        cost = (1 - self._prior_share) * tested.cost - self._prior_share * ridge * prior
+        return Penalties(*np.where(has_prior, [trust, cost, ridge], tested))
+
+    def _drop(self, is_dropped: Array) -> None:
+        kept = ~is_dropped
+        if kept.all():
+            return
+        new_place = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)  # the last is for places of -1
+        self._places = {terms: new_place[places] for terms, places in self._places.items()}
+        self._trust = self._trust[kept]
+        _, evidence, cost, ridge = self._problem
+        self._problem = Problem(self.validation, evidence[kept], cost[kept], ridge[kept])
+        self._solution = self._solution._replace(weights=self._solution.weights[kept])
+
+    def prune(self, candidates: CandidateTerms) -> None:
+        """Drop those of some terms that earn too little for what they cost to compute."""
+        terms = self._places[candidates].reshape(candidates.evidence.shape[:2])
+        is_dropped = unearning(self._solution, list(terms), _NEGLIGIBLE * abs(self._solution.loss))
+        if is_dropped.any():
+            self._drop(is_dropped | (self._solution.weights == 0))
+            self._solution = solve(self._problem, self._solution.weights, self._solution.intercept)
 
     def finish(self) -> tuple[dict[CandidateTerms, Array], Array]:
-        """Each offer's weights (terms, variants, classes), and the intercepts."""
-        weights, intercept = by_class(self.problem, self.solution, 1 / self.trust)
-        weights = np.vstack([weights, np.zeros(self.judges.classes)])
-        shaped = {offer: weights[at].reshape(offer.evidence.shape[:3]) for offer, at in self.places.items()}
-        return shaped, intercept
+        """The weights (terms, variants, classes) of each set of candidates, and the intercepts."""
+        weights, intercept = weights_by_class(self._problem, self._solution, 1 / self._trust)
+        weights = np.vstack([weights, np.zeros(self.validation.classes)])  # for places of -1
+        return {
+            terms: weights[places].reshape(terms.evidence.shape[:3]) for terms, places in self._places.items()
+        }, intercept
 
 
 def _bar(z: Array, tries: Array) -> Array:
-    """The z-score that Benjamini and Hochberg's procedure asks of each term."""
-    found = len(z)
+    """The z-score that Benjamini and Hochberg's procedure (1995) asks of each term."""
+    discoveries = len(z)
     while True:
-        bar = -ndtri(_FALSE_DISCOVERIES * max(1, found) / (max(1, len(z)) * tries))
-        if (passing := int(np.count_nonzero(z > bar))) >= found:
+        bar = -ndtri(_FALSE_DISCOVERIES * max(1, discoveries) / (max(1, len(z)) * tries))
+        passing = int(np.count_nonzero(z > bar))
+        if passing >= discoveries:
             return bar
-        found = passing
+        discoveries = passing
 
 
 @kernel
 def _score_test(evidence: Array, proba: Array, residuals: Array, weights: Array) -> Array:
-    """How fast each term lowers the loss, and the variance of that if the term were noise."""
-    classes, judges = proba.shape
+    """How fast each term lowers the loss, and the variance of that if the term were noise (Rao, 1948)."""
+    class_count, row_count = proba.shape
     results = np.zeros((2, len(evidence)))
     for term in range(len(evidence)):
-        mean, square, gain = np.zeros((3, judges), np.float32)
-        for label in range(classes):
-            own, chance, residual = evidence[term, label], proba[label], residuals[label]
-            for judge in range(judges):
-                mean[judge] += chance[judge] * own[judge]
-                square[judge] += chance[judge] * own[judge] ** 2
-                gain[judge] -= residual[judge] * own[judge]
-        total = expected = seen = 0.0
-        for judge in range(judges):
-            total += gain[judge]
-            expected += weights[judge] * (square[judge] - mean[judge] ** 2)
-            seen += gain[judge] ** 2 / weights[judge]
-        results[0, term], results[1, term] = total, max(expected, seen)
+        mean, mean_square, gain = np.zeros((3, row_count), np.float32)
+        for label in range(class_count):
+            values, chance, residual = evidence[term, label], proba[label], residuals[label]
+            for row in range(row_count):
+                mean[row] += chance[row] * values[row]
+                mean_square[row] += chance[row] * values[row] ** 2
+                gain[row] -= residual[row] * values[row]
+        total_gain = expected_variance = observed_variance = 0.0
+        for row in range(row_count):
+            total_gain += gain[row]
+            expected_variance += weights[row] * (mean_square[row] - mean[row] ** 2)
+            observed_variance += gain[row] ** 2 / weights[row]
+        results[0, term] = total_gain
+        results[1, term] = max(expected_variance, observed_variance)
     return results

@@ -1,15 +1,18 @@
 """Terms of one column: the classes' shares among rows with the same category, or with a number nearby."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from posteriori.auto.selection.ranks import Cut, Ranked, bins_of, codes_of, rank_axis
-from posteriori.auto.selection.sample import Sample
+from posteriori.auto.selection.ranks import DATE, Cut, Feature, bins_of, cells_of, codes_of
+from posteriori.auto.selection.sample import FOLDS, Sample
+from posteriori.auto.terms.tables import NUMBER_VARIANTS, category_tables, number_tables
 from posteriori.auto.terms.weighted import CandidateTerms, Weighted, Weights
 from posteriori.data.labels import LabelledBatch
-from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Bins, Cells
+from posteriori.encoding.calendar import CYCLES, CalendarBins, date_ranges
+from posteriori.encoding.cells import MISSING, UNSEEN, Bins, Cells
 from posteriori.engine.statistics import used_columns
 from posteriori.evidence.lookup import Lookup
 from posteriori.families.categorical import sorted_labels
@@ -18,82 +21,14 @@ from posteriori.families.family import Block
 from posteriori.runtime.records import Array, Name, Names, offsets_of
 from posteriori.summaries.cell_counts import CellCounts
 
-_BANDWIDTHS = (0.01, 0.07)  # on the rank axis
-_MANY_BLANKS = 20
-_SLACK = 0.3  # added to both counts, so that a rare class's absence from a cell says little
+_MANY_MISSING = 20  # with this many missing values in training, the weights half allow for them
+_NUMBER_RIDGES = (16, 8, 6, 6)  # the more a variant can bend, the more its weight is held back
+_CATEGORY_RIDGES = (6,)
+_TABLE_CELLS = 2**19  # the tables of candidates are made in strips of about this size
+_FAINTEST_PRIOR = 0.01  # a smaller prior weight would only add reasons that change nothing
 
 
-def lift(seen: Array, expected: Array, pull: Array) -> Array:
-    """The log of a count over its expectation, once ``pull`` is added to both."""
-    return np.log((seen + (pull + _SLACK)) / (expected + (pull + _SLACK)))
-
-
-def smoothing(weight: Array, bandwidth: Any) -> Array:
-    """Matrices that blend neighbouring ranges, given the cells' weights along the last axis."""
-    ranks = rank_axis(weight[..., FIRST:]) / bandwidth
-    matrices = np.zeros((*ranks.shape[:-1], weight.shape[-1], weight.shape[-1]), weight.dtype)
-    matrices[..., FIRST:, FIRST:] = np.exp(
-        -0.5 * np.minimum((ranks[..., None] - ranks[..., None, :]) ** 2, 60)
-    )
-    matrices[..., range(FIRST), range(FIRST)] = 1
-    return matrices
-
-
-def class_shares(counts: Array) -> Array:
-    """From counts (..., classes, cells)."""
-    weight = counts.sum(axis=-1, keepdims=True)
-    return weight / (weight.sum(axis=-2, keepdims=True) + 1e-30)
-
-
-def category_evidence(counts: Array) -> Array:
-    """From counts (folds, classes, cells), tables (variants, folds, classes, cells)."""
-    shares = class_shares(counts)
-    return lift(counts, shares * counts.sum(axis=1, keepdims=True), 2 * shares)[None]
-
-
-def number_evidence(counts: Array, bins: Bins) -> Array:
-    """As ``category_evidence``. The columns are padded to one width, to be smoothed together."""
-    folds, classes, _ = counts.shape
-    is_cell = np.arange(bins.widths.max()) < bins.widths[:, None]
-    padded = np.zeros((folds, classes, *is_cell.shape))
-    padded[:, :, is_cell] = counts
-    padded = np.ascontiguousarray(padded.transpose(2, 0, 1, 3))
-    shares, tables = class_shares(counts), []
-    for bandwidth in _BANDWIDTHS:
-        blend = smoothing(padded.sum(axis=(1, 2)), bandwidth)
-        near = (padded.reshape(len(padded), folds * classes, -1) @ blend).reshape(padded.shape)
-        tables.append(lift(near, shares * near.sum(axis=2, keepdims=True), 4 * shares))
-    tables.append(_line(padded, _middles(bins, is_cell.shape[1])))
-    return np.array(tables).transpose(0, 2, 3, 1, 4)[..., is_cell]
-
-
-def _middles(bins: Bins, width: int) -> Array:
-    """A value for each range, on a scale that puts the outer edges at 0 and 1."""
-    middles = np.zeros((len(bins.columns), width - FIRST))
-    for term, own in enumerate(middles):
-        if len(edges := bins.edges_of(term)) > 1:
-            edges = (edges - edges[0]) / (edges[-1] - edges[0])
-            own[1 : len(edges)] = (edges[1:] + edges[:-1]) / 2
-            own[0], own[len(edges)] = -own[1], 2 - own[len(edges) - 1]
-    return middles[:, None, None]
-
-
-def _line(padded: Array, middles: Array) -> Array:
-    """The evidence of normal densities that share a variance, against that of their mixture's mean."""
-    counts = padded[..., FIRST:]
-    weight = counts.sum(axis=3, keepdims=True)
-    total = weight.sum(axis=2, keepdims=True) + 1e-300
-    known = counts.sum(axis=2, keepdims=True)
-    centred = middles - (known * middles).sum(axis=3, keepdims=True) / total
-    means = counts @ centred.swapaxes(2, 3) / (weight + 1)
-    overall = (known * centred**2).sum(axis=3, keepdims=True) / total
-    within = overall - (weight * means**2).sum(axis=2, keepdims=True) / total
-    line = np.zeros_like(padded)
-    line[..., FIRST:] = means * (centred - means / 2) / (within + 0.05 * overall + 1e-9)
-    return line
-
-
-class WeightedCells(Weighted):
+class CellTerms(Weighted):
     """A family whose terms are tables over cells."""
 
     def variant_tables(self, counts: Array, cells: Any) -> Array:
@@ -101,13 +36,16 @@ class WeightedCells(Weighted):
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         units, weights = self.weights.among(classes)
-        tables = self.variant_tables(summary.counts[None] / units[:, None], summary.cells)[:, 0]
-        values = np.einsum("cvk,vkc->ck", np.repeat(weights, summary.cells.widths, axis=0), tables)
+        observations = summary.counts / units[:, None]
+        # Older models have weights for only the first few variants.
+        tables = self.variant_tables(observations[None], summary.cells)[: weights.shape[1], 0]
+        cell_weights = np.repeat(weights, summary.cells.widths, axis=0)
+        values = np.einsum("cvk,vkc->ck", cell_weights, tables)
         return Lookup(summary.cells, np.ascontiguousarray(values), summary.counts)
 
 
-class OneColumn(WeightedCells):
-    if_missing: Weights  # what a blank or unseen value adds, beside whatever the blanks in training taught
+class OneColumnTerms(CellTerms):
+    if_missing: Weights  # what a missing or unseen value adds, beside what such values in training taught
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         evidence = super().estimate(summary, classes)
@@ -118,20 +56,25 @@ class OneColumn(WeightedCells):
 
     def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
         evidence = self.estimate(summary, classes)
-        cells: Cells = evidence.cells
-        for term, name in enumerate(cells.columns):
-            labels, order = sorted_labels(cells, term)
-            values = evidence.values[cells.span(term)][order].T
+        for term, name in enumerate(evidence.columns):
+            labels, order = sorted_labels(evidence.cells, term)
+            values = evidence.values[evidence.cells.span(term)][order].T
             yield Parameters(name, labels, values - values.mean(axis=0))
 
 
-class NumberEvidence(OneColumn):
-    heading, variants = "numbers", ("fine", "smooth", "linear")
+class NumberTerms(OneColumnTerms):
+    """The first and last ranges of ``dates`` lie outside the training rows, and give no evidence.
 
-    def __init__(self, bins: Bins, weights: Weights, if_missing: Weights) -> None:
+    What happened in the last few days says little about a day to come.
+    """
+
+    heading, variants = "numbers", NUMBER_VARIANTS
+
+    def __init__(self, bins: Bins, weights: Weights, if_missing: Weights, dates: Names = ()) -> None:
         self.bins = bins
         self.weights = weights
         self.if_missing = if_missing
+        self.dates = dates
 
     def term_names(self) -> Names:
         return self.bins.columns
@@ -139,11 +82,23 @@ class NumberEvidence(OneColumn):
     def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of(rows, self.bins)
 
-    def variant_tables(self, counts: Array, cells: Any) -> Array:
-        return number_evidence(counts, cells)
+    def variant_tables(self, counts: Array, cells: Bins) -> Array:
+        return number_tables(counts, cells)
+
+    def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
+        evidence = super().estimate(summary, classes)
+        for name in self.dates:
+            ranges = self.bins.span(self.bins.columns.index(name))
+            evidence.values[[ranges.start, ranges.stop - 1]] = 0
+        return evidence
+
+    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+        for term, table in enumerate(super().tables(summary, classes)):
+            is_date = table.column in self.dates
+            yield table._replace(labels=date_ranges(self.bins.edges_of(term))) if is_date else table
 
 
-class CategoryEvidence(OneColumn):
+class CategoryTerms(OneColumnTerms):
     heading, variants = "categories", ("weight",)
 
     def __init__(self, columns: Names, weights: Weights, if_missing: Weights) -> None:
@@ -157,42 +112,117 @@ class CategoryEvidence(OneColumn):
     def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of_categories(rows, self.columns)
 
-    def variant_tables(self, counts: Array, cells: Any) -> Array:
-        return category_evidence(counts)
+    def variant_tables(self, counts: Array, cells: Cells) -> Array:
+        return category_tables(counts)
 
 
-class ColumnOffer(CandidateTerms):
-    def __init__(self, sample: Sample, cuts: Sequence[Cut], is_number: bool, tries: float) -> None:
-        self.sample, self.cuts, self.is_number, self.tries = sample, cuts, is_number, tries
-        self.ridge = (16, 8, 6) if is_number else (6,)
-        codes, offsets = codes_of(cuts), offsets_of([cut.width for cut in cuts])
-        counts = sample.counts(codes, offsets)
-        tables = number_evidence(counts, bins_of(cuts)) if is_number else category_evidence(counts)
-        self.evidence = sample.look_up(tables, codes, offsets)
+class CalendarTerms(CellTerms):
+    """The hour, the weekday or the season of some dates."""
+
+    heading, variants = "parts of dates", NUMBER_VARIANTS
+
+    def __init__(self, cells: CalendarBins, weights: Weights) -> None:
+        self.cells = cells
+        self.weights = weights
+
+    def term_names(self) -> Names:
+        return [f"{name} ({self.cells.part})" for name in self.cells.columns]
+
+    def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
+        return CellCounts.of(rows, self.cells)
+
+    def variant_tables(self, counts: Array, cells: CalendarBins) -> Array:
+        return number_tables(counts, cells.bins)
+
+    def by_column(self, columns: Names) -> dict[Any, Any]:
+        return {}
+
+
+class ColumnCandidates(CandidateTerms):
+    """Features of one encoding, strongest first, with the beliefs (features, 2) in their trends and cells.
+
+    If they are more than ``most_terms``, the weaker ones are bundled, and each bundle shares its weights. That
+    bounds the work, and a weak feature's own weight could not be learnt anyway.
+    """
+
+    def __init__(self, sample: Sample, cuts: Sequence[Cut], beliefs: Array, most_terms: int) -> None:
+        self.sample, self.cuts = sample, cuts
+        self.is_ordered = cuts[0].feature.is_ordered
+        self.ridge = _NUMBER_RIDGES if self.is_ordered else _CATEGORY_RIDGES
+        self.term_of_cut = _bundles(len(cuts), most_terms)
+        term_count = self.term_of_cut[-1] + 1
+        first_cuts = np.flatnonzero(np.diff(self.term_of_cut, prepend=-1))
+        in_trend, in_cells = np.add.reduceat(beliefs, first_cuts).T / np.bincount(self.term_of_cut)
+        by_variant = {"smooth": in_cells, "trend": in_trend}
+        of_numbers = [by_variant.get(name, np.zeros(term_count)) for name in NUMBER_VARIANTS]
+        prior = np.transpose(of_numbers if self.is_ordered else [in_cells])
+        self.prior_weight = np.where(prior > _FAINTEST_PRIOR, prior, 0)
+
+        shape = term_count, len(self.ridge), len(sample.classes), len(sample.validation)
+        self.evidence = np.zeros(shape, np.float32)
+        for cut, term, table in zip(cuts, self.term_of_cut, self._tables(cuts), strict=True):
+            sample.add_looked_up(table, cut.codes, sample.validation, self.evidence[term])
+        if self.is_ordered:
+            # Where a trend explains a feature, its fine detail is noise, which some folds would favour by luck.
+            self.evidence[in_trend > in_cells, NUMBER_VARIANTS.index("fine")] = 0
+
+    def _tables(self, cuts: Sequence[Cut]) -> Iterator[Array]:
+        """Each feature's table (variants, folds, classes, cells)."""
+        widest = max((cut.width for cut in cuts), default=1)
+        strip_width = max(1, _TABLE_CELLS // (FOLDS * len(self.sample.classes) * widest))
+        for left in range(0, len(cuts), strip_width):
+            strip = cuts[left : left + strip_width]
+            offsets = offsets_of([cut.width for cut in strip])
+            counts = self.sample.counts(codes_of(strip), offsets)
+            tables = number_tables(counts, bins_of(strip)) if self.is_ordered else category_tables(counts)
+            for start, stop in pairwise(offsets.tolist()):
+                yield tables[..., start:stop]
+
+    def held_out_scores(self, weights: Array) -> Array:
+        weights = weights[self.term_of_cut]
+        weighted = np.flatnonzero(weights.any(axis=(1, 2))).tolist()
+        cuts = [self.cuts[position] for position in weighted]
+        terms = zip(self._tables(cuts), (cut.codes for cut in cuts), strict=True)
+        return self.sample.weighted_sum(terms, weights[weighted])
 
     def block(self, weights: Array, used: Collection[Name]) -> Block | None:
-        # A column that only other terms use keeps its counts too, for tables and plots.
-        kept = [at for at, cut in enumerate(self.cuts) if weights[at].any() or cut.name in used]
-        if not kept:
-            return None
-        cuts, learnt = [self.cuts[at] for at in kept], Weights.of(self.sample, weights[kept])
-        names = tuple(cut.name for cut in cuts)
-        if_missing = Weights.of(self.sample, np.zeros_like(weights[kept, :1]))
-        if self.is_number:
-            return Block(NumberEvidence(bins_of(cuts), learnt, if_missing), names)
-        return Block(CategoryEvidence(names, learnt, if_missing), names)
+        weights = weights[self.term_of_cut]
+        is_used = [cut.feature.name in used and cut.feature.form not in CYCLES for cut in self.cuts]
+        kept = np.flatnonzero(np.logical_or(weights.any(axis=(1, 2)), is_used)).tolist()
+        return (
+            column_block(self.sample, [self.cuts[place] for place in kept], weights[kept]) if kept else None
+        )
 
 
-def share_intercept(blocks: Sequence[Block], columns: Sequence[Ranked], intercept: Array) -> None:
-    """The intercepts offset the evidence of a whole row, so each blank takes its share of them away.
+def _bundles(feature_count: int, most_terms: int) -> Array:
+    """The term of each feature. Three quarters of the terms go to the strongest features, one each."""
+    if feature_count <= most_terms:
+        return np.arange(feature_count)
+    alone = most_terms * 3 // 4
+    bundled = np.arange(feature_count - alone) * (most_terms - alone) // (feature_count - alone)
+    return np.concatenate([np.arange(alone), alone + bundled])
 
-    Where training had blanks, the weights already allow for them.
+
+def column_block(sample: Sample, cuts: Sequence[Cut], weights: Array) -> Block:
+    """The family of some features of one encoding, with weights (features, variants, classes)."""
+    cells, learnt = cells_of(cuts), Weights.of(sample, weights)
+    if isinstance(cells, CalendarBins):
+        return Block(CalendarTerms(cells, learnt), cells.columns)
+    if_missing = Weights.of(sample, np.zeros_like(weights[:, :1]))
+    if isinstance(cells, Bins):
+        dates = tuple(cut.feature.name for cut in cuts if cut.feature.form == DATE)
+        return Block(NumberTerms(cells, learnt, if_missing, dates), cells.columns)
+    return Block(CategoryTerms(cells.columns, learnt, if_missing), cells.columns)
+
+
+def share_intercept(blocks: Sequence[Block], features: Sequence[Feature], intercept: Array) -> None:
+    """The intercepts offset the evidence of a whole row, so each missing value takes its share of them away.
+
+    Where training had missing values, the weights already allow for them.
     """
-    missing, count = (
-        {own.name: np.count_nonzero(own.ranks == 0) for own in columns},
-        len(used_columns(blocks)),
-    )
+    missing_count = {feature.name: np.count_nonzero(feature.ranks == 0) for feature in features}
+    column_count = len(used_columns(blocks))
     for family, names, _ in blocks:
-        if isinstance(family, OneColumn):
-            shares = np.array([1 / (1 + missing[name] / _MANY_BLANKS) for name in names]) / count
-            family.if_missing.values[:, 0] = -np.outer(shares, intercept)
+        if isinstance(family, OneColumnTerms):
+            novelty = np.array([1 / (1 + missing_count[name] / _MANY_MISSING) for name in names])
+            family.if_missing.values[:, 0] = -np.outer(novelty / column_count, intercept)

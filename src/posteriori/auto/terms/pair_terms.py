@@ -1,14 +1,15 @@
 """Terms of two columns: what a two-way table says beyond what its margins predict."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from posteriori.auto.selection.ranks import Cut, Ranked, bins_of, codes_of, levels_of
+from posteriori.auto.selection.ranks import Cut, Feature, bins_of, codes_of, levels_of, names_of
 from posteriori.auto.selection.sample import Sample
-from posteriori.auto.terms.column_terms import WeightedCells, class_shares, lift, smoothing
+from posteriori.auto.terms.column_terms import CellTerms
+from posteriori.auto.terms.tables import class_shares, lift, smoothing
 from posteriori.auto.terms.weighted import CandidateTerms, Weights
 from posteriori.data.labels import LabelledBatch
 from posteriori.encoding.cells import FIRST
@@ -18,43 +19,64 @@ from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.summaries.cell_counts import CellCounts
 
-_SIDE, _LONGEST_SIDE = 24, 64
-_PULLS = (3, 15)  # toward what the margins predict, in observations
-_SCREENING_STEPS = 20_000_000
+Pair = tuple[Feature, Feature]
+
+# Saved models go on using these.
+_SIDE = 24  # the usual number of ranges along one side of a table
+_MARGIN_PULL = 4  # observations with the overall class shares, added to each cell of a margin
+_PULLS = (3, 15)  # toward what the margins predict, in observations, for the fine and the smooth variant
+_FINE_BANDWIDTH, _SMOOTH_BANDWIDTH = 0.6, 0.1  # in ranges, and on the rank axis
+
+_LONGEST_SIDE = 64  # a table's cost grows with the square of this
+_MOST_PAIRS = 40  # fewer with many classes, so that the tables hold about `_CLASS_TABLES` in all
+_CLASS_TABLES = 1200
+_SCREENING_STEPS = 20_000_000  # a few hundredths of a second
+_SCREENING_RANGES, _SCREENING_LEVELS = 4, 16  # coarse cells show an interaction best
+_FEWEST_SCREENED = 12
 
 
-def pair_evidence(counts: Array, grid: Grid) -> Array:
+def pair_tables(counts: Array, grid: Grid) -> Array:
     """From counts (folds, classes, cells), tables (variants, folds, classes, cells)."""
     shares = class_shares(counts) + 1e-12
-    tables = np.empty((2, *counts.shape), counts.dtype)
-    blends: dict[int, Array] = {}
-    for term, (sides, shape) in enumerate(zip(grid.sides.tolist(), grid.shapes.tolist(), strict=True)):
-        cells = slice(*grid.offsets[term : term + 2])
+    fold_count, class_count, _ = counts.shape
+    pulls = np.array(_PULLS, counts.dtype)
+    tables = np.empty((len(pulls), *counts.shape), counts.dtype)
+    kernels: dict[int, Array] = {}
+    for term, (first, second) in enumerate(grid.sides.tolist()):
+        cells = slice(grid.offsets[term], grid.offsets[term + 1])
+        height, width = grid.shapes[term].tolist()
         # With one side first and the other last, each is smoothed by a single product of matrices.
-        seen, expected = both = np.empty((2, shape[0], *counts.shape[:2], shape[1]), counts.dtype)
-        seen[:] = counts[:, :, cells].reshape(*counts.shape[:2], *shape).transpose(2, 0, 1, 3)
-        down, across = seen @ np.ones((shape[1], 1), counts.dtype), seen.sum(axis=0, keepdims=True)
-        for side, margin in zip(sides, (down.swapaxes(0, 3), across), strict=True):
-            if side not in blends:
-                blends[side] = _blends(margin.sum(axis=(0, 1, 2)), side < len(grid.bins.columns))
-        predicted = (down / shares + 4) * (across + 4 * shares)
+        both = np.empty((2, height, fold_count, class_count, width), counts.dtype)
+        seen, expected = both
+        seen[:] = counts[:, :, cells].reshape(fold_count, class_count, height, width).transpose(2, 0, 1, 3)
+        first_margin = seen @ np.ones((width, 1), counts.dtype)
+        second_margin = seen.sum(axis=0, keepdims=True)
+        for side, margin in (first, first_margin.swapaxes(0, 3)), (second, second_margin):
+            if side not in kernels:
+                kernels[side] = _side_kernels(margin.sum(axis=(0, 1, 2)), side < len(grid.bins.columns))
+
+        # Naive Bayes on the two columns gives each cell's predicted class shares.
+        predicted = (first_margin / shares + _MARGIN_PULL) * (second_margin + _MARGIN_PULL * shares)
         predicted /= predicted.sum(axis=2, keepdims=True)
         np.multiply(predicted, seen.sum(axis=2, keepdims=True), out=expected)
-        near = (blends[sides[0]][:, None] @ both.reshape(2, shape[0], -1)).reshape(2, -1, shape[1])
-        near = (near @ blends[sides[1]]).reshape(2, *both.shape)
-        lifts = lift(near[:, 0], near[:, 1], np.multiply.outer(np.array(_PULLS, counts.dtype), predicted))
-        tables[..., cells].reshape(*tables.shape[:3], *shape)[:] = lifts.transpose(0, 2, 3, 1, 4)
+
+        nearby = kernels[first][:, None] @ both.reshape(2, height, -1)
+        nearby = (nearby.reshape(len(pulls), -1, width) @ kernels[second]).reshape(len(pulls), *both.shape)
+        lifts = lift(nearby[:, 0], nearby[:, 1], np.multiply.outer(pulls, predicted))
+        two_way = tables[..., cells].reshape(*tables.shape[:3], height, width)
+        two_way[:] = lifts.transpose(0, 2, 3, 1, 4)
     return tables
 
 
-def _blends(weight: Array, is_number: bool) -> Array:
-    """The fine and the smooth matrix for one side."""
-    if not is_number:
+def _side_kernels(weight: Array, is_ordered: bool) -> Array:
+    """The fine and the smooth kernel for one side."""
+    if not is_ordered:
         return np.array([np.eye(len(weight), dtype=weight.dtype)] * 2)
-    return smoothing(weight, np.array([[0.6 / max(_SIDE, len(weight) - FIRST)], [0.1]], weight.dtype))
+    fine = _FINE_BANDWIDTH / max(_SIDE, len(weight) - FIRST)
+    return smoothing(weight, np.array([[fine], [_SMOOTH_BANDWIDTH]], weight.dtype))
 
 
-class PairEvidence(WeightedCells):
+class PairTerms(CellTerms):
     heading, variants = "pairs", ("fine", "smooth")
 
     def __init__(self, grid: Grid, weights: Weights) -> None:
@@ -67,68 +89,85 @@ class PairEvidence(WeightedCells):
     def summarise(self, rows: LabelledBatch, block: Block) -> CellCounts:
         return CellCounts.of(rows, self.grid)
 
-    def variant_tables(self, counts: Array, cells: Any) -> Array:
-        return pair_evidence(counts, cells)
+    def variant_tables(self, counts: Array, cells: Grid) -> Array:
+        return pair_tables(counts, cells)
 
     def by_column(self, columns: Names) -> dict[Any, Any]:
         return {}
 
 
-class PairOffer(CandidateTerms):
-    """The pairs in whose cells the model so far errs most alike. ``columns`` come strongest first."""
+class PairCandidates(CandidateTerms):
+    """The pairs in whose cells the model so far errs most alike. ``features`` come strongest first."""
 
-    ridge = (3, 3)
+    price = 1.25
+    ridge = (3, 3)  # light, since the tables are already shrunk toward their margins
 
-    def __init__(self, sample: Sample, columns: Sequence[Ranked], residuals: Array) -> None:
+    def __init__(self, sample: Sample, features: Sequence[Feature], residuals: Array) -> None:
         self.sample = sample
-        classes = len(sample.classes)
-        self.pairs, self.tries = _promising(sample, columns, residuals, min(40, 1 + 1200 // classes))
-        self.is_number = {column.name: column.is_number for column in columns}
-        paired = {name for pair in self.pairs for name in pair}
-        side = int(np.clip(np.sqrt(len(sample.rows) / classes) / 1.5, _SIDE, _LONGEST_SIDE))
-        self.cuts = [column.cut(side) for column in columns if column.name in paired]
-        grid, cuts = self._grid(self.pairs)
-        codes = grid.combined(np.ascontiguousarray(codes_of(cuts).T)).T
-        self.evidence = sample.look_up(
-            pair_evidence(sample.counts(codes, grid.offsets).astype(np.float32), grid), codes, grid.offsets
-        )
+        class_count = len(sample.classes)
+        ranked = _ranked_pairs(sample, features, residuals)
+        self.pairs = ranked[: min(_MOST_PAIRS, 1 + _CLASS_TABLES // class_count)]
+        self.tries = len(ranked) / len(self.pairs)
+        # About two observations of each class in a cell.
+        side = int(np.clip(np.sqrt(len(sample.rows) / class_count) / 1.5, _SIDE, _LONGEST_SIDE))
+        paired = {feature for pair in self.pairs for feature in pair}
+        self.cuts = {feature: feature.cut(side) for feature in features if feature in paired}
+        shape = len(self.pairs), len(self.ridge), class_count, len(sample.validation)
+        self.evidence = np.zeros(shape, np.float32)
+        for (table, codes), evidence in zip(self._tables(self.pairs), self.evidence, strict=True):
+            sample.add_looked_up(table, codes, sample.validation, evidence)
 
-    def _grid(self, pairs: Sequence[tuple[Name, Name]]) -> tuple[Grid, list[Cut]]:
-        paired = {name for pair in pairs for name in pair}
-        numbers, categories = (
-            [cut for cut in self.cuts if cut.name in paired and self.is_number[cut.name] == wanted]
-            for wanted in (True, False)
-        )
-        cuts = numbers + categories
-        return Grid(tuple(cut.name for cut in cuts), bins_of(numbers), levels_of(categories), pairs), cuts
+    def _tables(self, pairs: Sequence[Pair]) -> Iterator[tuple[Array, Array]]:
+        """Each pair's table (variants, folds, classes, cells), and the cell of each observation."""
+        grid = self._grid(pairs)
+        sides = [(self.cuts[first], self.cuts[second]) for first, second in pairs]
+        codes = np.array([first.codes * np.int32(second.width) + second.codes for first, second in sides])
+        tables = pair_tables(self.sample.counts(codes, grid.offsets).astype(np.float32), grid)
+        return zip(np.split(tables, grid.offsets[1:-1], axis=3), codes, strict=True)
+
+    def _grid(self, pairs: Sequence[Pair]) -> Grid:
+        paired = {feature for pair in pairs for feature in pair}
+        cuts = [cut for feature, cut in self.cuts.items() if feature in paired]
+        numbers = [cut for cut in cuts if cut.feature.is_ordered]
+        categories = [cut for cut in cuts if not cut.feature.is_ordered]
+        names = [(first.name, second.name) for first, second in pairs]
+        return Grid(names_of(numbers + categories), bins_of(numbers), levels_of(categories), names)
+
+    def held_out_scores(self, weights: Array) -> Array:
+        kept = np.flatnonzero(weights.any(axis=(1, 2)))
+        tables = self._tables([self.pairs[place] for place in kept])
+        return self.sample.weighted_sum(tables, weights[kept])
 
     def block(self, weights: Array, used: Collection[Name]) -> Block | None:
-        kept = np.flatnonzero(weights.any(axis=(1, 2))).tolist()
-        if not kept:
+        kept = np.flatnonzero(weights.any(axis=(1, 2)))
+        if not len(kept):
             return None
-        grid, _ = self._grid([self.pairs[at] for at in kept])
-        return Block(PairEvidence(grid, Weights.of(self.sample, weights[kept])), grid.columns)
+        grid = self._grid([self.pairs[place] for place in kept])
+        return Block(PairTerms(grid, Weights.of(self.sample, weights[kept])), grid.columns)
 
 
-def _promising(
-    sample: Sample, columns: Sequence[Ranked], residuals: Array, most: int
-) -> tuple[list[tuple[Name, Name]], float]:
-    """The best pairs, and how many were looked at for each."""
-    size = (residuals**2).sum(axis=0)
-    erring = np.flatnonzero(size > 1e-3 * size.mean())
-    affordable = np.sqrt(2 * _SCREENING_STEPS / max(1, len(erring) * (len(residuals) + 2)))
-    cuts = [column.cut(4 if column.is_number else 16) for column in columns[: max(12, int(affordable))]]
+def _ranked_pairs(sample: Sample, features: Sequence[Feature], residuals: Array) -> list[Pair]:
+    """The pairs of as many features as there is time to screen, the most promising first.
+
+    This is the idea of FAST (Lou, Caruana, Gehrke and Hooker, 2013), with a score that does not favour many cells.
+    """
+    squares = (residuals**2).sum(axis=0)
+    erring = np.flatnonzero(squares > 1e-3 * squares.mean())
+    steps_per_pair = max(1, len(erring) * (len(residuals) + 2))
+    affordable = max(_FEWEST_SCREENED, int(np.sqrt(2 * _SCREENING_STEPS / steps_per_pair)))
+    cuts: list[Cut] = [
+        feature.cut(_SCREENING_RANGES if feature.is_ordered else _SCREENING_LEVELS)
+        for feature in features[:affordable]
+    ]
     sides = np.array(list(combinations(range(len(cuts)), 2)))
     scores = _agreement(
-        np.ascontiguousarray(codes_of(cuts)[:, sample.validation[erring]]),
+        codes_of(cuts).take(sample.validation[erring], axis=1),
         np.array([cut.width for cut in cuts]),
         sides,
-        np.ascontiguousarray(np.vstack([residuals, size]).T[erring], np.float64),
+        np.ascontiguousarray(np.vstack([residuals, squares]).T[erring], np.float64),
     )
-    best = np.argsort(-scores.round(6), kind="stable")[:most]
-    return [(cuts[first].name, cuts[second].name) for first, second in sides[best].tolist()], len(
-        sides
-    ) / len(best)
+    best_first = sides[np.argsort(-scores.round(6), kind="stable")]
+    return [(features[first], features[second]) for first, second in best_first.tolist()]
 
 
 @kernel
@@ -137,22 +176,24 @@ def _agreement(codes: Array, widths: Array, sides: Array, residuals: Array) -> A
 
     The last column of ``residuals`` is the sum of the squares of the others.
     """
-    classes = residuals.shape[1] - 1
-    scores, sums = np.zeros(len(sides)), np.zeros(((16 + FIRST) ** 2, classes + 1))
+    class_count = residuals.shape[1] - 1
+    scores = np.zeros(len(sides))
+    sums = np.zeros(((_SCREENING_LEVELS + FIRST) ** 2, class_count + 1))
     for pair in range(len(sides)):
-        down, across, width = codes[sides[pair, 0]], codes[sides[pair, 1]], widths[sides[pair, 1]]
+        first, second = sides[pair, 0], sides[pair, 1]
+        first_codes, second_codes, width = codes[first], codes[second], widths[second]
         for row in range(len(residuals)):
-            own = np.uint64(down[row] * width + across[row])
-            for label in range(classes + 1):
-                sums[own, label] += residuals[row, label]
-        occupied = 1e-9
-        for cell in range(widths[sides[pair, 0]] * width):
-            together, apart = 0.0, sums[cell, classes]
-            for label in range(classes):
-                together += sums[cell, label] ** 2
+            row_cell = np.uint64(first_codes[row] * width + second_codes[row])
+            for label in range(class_count + 1):
+                sums[row_cell, label] += residuals[row, label]
+        occupied_cells = 1e-9
+        for cell in range(widths[first] * width):
+            square_of_sum, sum_of_squares = 0.0, sums[cell, class_count]
+            for label in range(class_count):
+                square_of_sum += sums[cell, label] ** 2
                 sums[cell, label] = 0
-            scores[pair] += (together - apart) / (apart + 1)
-            occupied += apart / (apart + 1)
-            sums[cell, classes] = 0
-        scores[pair] /= np.sqrt(occupied)
+            sums[cell, class_count] = 0
+            scores[pair] += (square_of_sum - sum_of_squares) / (sum_of_squares + 1)
+            occupied_cells += sum_of_squares / (sum_of_squares + 1)
+        scores[pair] /= np.sqrt(occupied_cells)
     return scores

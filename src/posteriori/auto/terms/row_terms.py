@@ -1,4 +1,8 @@
-"""Terms of whole rows: LDA, and Student's t densities with one or several prototypes for each class."""
+"""Terms of whole rows: LDA, and Student's t densities with one or several prototypes for each class.
+
+Several prototypes are mixture discriminant analysis (Hastie and Tibshirani, 1996), and each covariance is drawn
+toward the pooled one as in regularised discriminant analysis (Friedman, 1989).
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -6,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from posteriori.auto.selection.ranks import Ranked
+from posteriori.auto.selection.ranks import Feature
 from posteriori.auto.selection.sample import FOLDS, Sample
 from posteriori.auto.terms.embedding import CLIPPED, NORMAL, cluster_centres, coordinates_of, regressions_of
 from posteriori.auto.terms.weighted import CandidateTerms, Weighted, Weights
@@ -22,23 +26,32 @@ from posteriori.runtime.threads import parallel_map, serial_blas
 from posteriori.summaries.cluster_sums import ClusterSums, nearest_centres, sum_products
 
 LINEAR, QUADRATIC, CLUSTERED = "linear", "quadratic", "clustered"
+_MOST_CLUSTERS = {CLIPPED: 14, NORMAL: 4}  # one fine and one coarse mixture
+# Scoring a row takes a step for each entry of each covariance, so these bound the time of a prediction.
 _MOST_DIMENSIONS = 200
-_MOST_CLUSTERS = {CLIPPED: 14, NORMAL: 4}
-_CELLS_A_CLASS, _CELLS = 40_000, 1_000_000  # of covariance, which bound the cost of scoring a row
+_ENTRIES_A_CLASS, _ENTRIES = 40_000, 1_000_000
+_INDICATOR_CELLS = (
+    1_500_000  # over all the observations; where rows are many, trees do better with categories
+)
+_REGRESSION_ROWS = 4000  # plenty for filling in a missing value
 
 
-class Kind(NamedTuple):
+class Density(NamedTuple):
+    """How one term models the rows of a class."""
+
     view: int
     shape: str
     ridge: float  # added to each variance
 
 
-_KINDS = {
-    "LDA on values": Kind(CLIPPED, LINEAR, 0.003),
-    "LDA on ranks": Kind(NORMAL, LINEAR, 0.003),
-    "QDA on values": Kind(CLIPPED, QUADRATIC, 0.0003),
-    "clusters on ranks": Kind(NORMAL, CLUSTERED, 0.01),
-    "clusters on values": Kind(CLIPPED, CLUSTERED, 0.03),
+# Saved models name their densities by these keys, so an entry must not change. The ridges differ so that the
+# weights can choose between sharp densities and blunt ones.
+_DENSITIES = {
+    "LDA on values": Density(CLIPPED, LINEAR, 0.003),
+    "LDA on ranks": Density(NORMAL, LINEAR, 0.003),
+    "QDA on values": Density(CLIPPED, QUADRATIC, 0.0003),
+    "clusters on ranks": Density(NORMAL, CLUSTERED, 0.01),
+    "clusters on values": Density(CLIPPED, CLUSTERED, 0.03),
 }
 
 
@@ -48,145 +61,177 @@ class Clusters(Record):
     centres: Annotated[Array, "learnt clusters dimensions"]
     counts: Sequence[int]
 
-    def sums(self, points: Array, places: Array, groups: Array, weights: Array, count: int) -> Array:
-        """Of shape (count, clusters, ...). A class whose place is -1 is new, and has one cluster."""
-        width = self.centres.shape[1]
-        counts = np.minimum([*self.counts, 1], width)
-        groups = groups * width + nearest_centres(points, places, self.centres, counts)
-        sums = sum_products(points, groups, weights, count * width)
-        return sums.reshape(count, width, *sums.shape[1:])
+    def sums(self, points: Array, places: Array, groups: Array, weights: Array, group_count: int) -> Array:
+        """Of shape (groups, clusters, ...). A class whose place is -1 is new, and has one cluster."""
+        most = self.centres.shape[1]
+        counts = np.minimum([*self.counts, 1], most)
+        cluster = groups * most + nearest_centres(points, places, self.centres, counts)
+        sums = sum_products(points, cluster, weights, group_count * most)
+        return sums.reshape(group_count, most, *sums.shape[1:])
 
     def joined(self) -> "Clusters":
+        """One cluster for each class."""
         return Clusters(np.zeros_like(self.centres[:, :1]), [1] * len(self.counts))
 
 
-def density_of(kind: Kind, sums: Array) -> Normals | Prototypes:
+def fitted_density(density: Density, sums: Array) -> Normals | Prototypes:
     """From the ``ClusterSums`` of one view, in units of observations."""
-    sums = sums if kind.shape == CLUSTERED else sums.sum(axis=1, keepdims=True)
-    weight, width = sums[..., -1, -1] * (sums[..., -1, -1] > 1e-6), sums.shape[-1] - 1
+    if density.shape != CLUSTERED:
+        sums = sums.sum(axis=1, keepdims=True)
+    width = sums.shape[-1] - 1
+    diagonal = range(width), range(width)
+    weight = np.where(sums[..., -1, -1] > 1e-6, sums[..., -1, -1], 0)  # subtracting a fold leaves crumbs
     mean = sums[..., -1, :-1] / np.where(weight > 0, weight, np.inf)[..., None]
     scatter = sums[..., :-1, :-1] - (weight[..., None] * mean)[..., None] * mean[..., None, :]
     pooled = scatter.sum(axis=(0, 1)) / max(1, weight.sum() - np.count_nonzero(weight))
-    diagonal = range(width), range(width)
-    if kind.shape == LINEAR:
-        pooled[diagonal] += kind.ridge
+    if density.shape == LINEAR:
+        pooled[diagonal] += density.ridge
         return Normals(mean[:, 0], np.linalg.cholesky(pooled))
+
+    # A covariance has about width ** 2 entries, so it needs that many more rows to outweigh the pooled one.
     pull = 1 + width**2 / 80
-    scatter += pull * pooled
-    scatter /= (weight + pull)[..., None, None]
-    scatter[..., *diagonal] += kind.ridge * np.minimum(1, 2 * width / (weight[..., None] + 1))
+    covariance = scatter
+    covariance += pull * pooled
+    covariance /= (weight + pull)[..., None, None]
+    covariance[..., *diagonal] += density.ridge * np.minimum(1, 2 * width / (weight[..., None] + 1))
     weight[~weight.any(axis=1), 0] = 1  # a class without rows sits at the overall mean
-    return Prototypes(weight / weight.sum(axis=1, keepdims=True), mean, np.linalg.cholesky(scatter))
+    return Prototypes(weight / weight.sum(axis=1, keepdims=True), mean, np.linalg.cholesky(covariance))
 
 
-class RowEvidence(Weighted):
+class RowTerms(Weighted):
     heading, variants = "whole rows", ("plain", "eased")
 
     def __init__(
-        self, coordinates: Coordinates, clusters: Sequence[Clusters], kinds: Sequence[str], weights: Weights
+        self,
+        coordinates: Coordinates,
+        clusters: Sequence[Clusters],
+        densities: Sequence[str],
+        weights: Weights,
     ) -> None:
         self.coordinates = coordinates
-        self.clusters = clusters
-        self.kinds = kinds
+        self.clusters = clusters  # of each view
+        self.densities = densities
         self.weights = weights
 
     def term_names(self) -> Names:
-        return self.kinds
+        return self.densities
 
     def by_column(self, columns: Names) -> dict[Any, Any]:
         return {}
 
     def summarise(self, rows: LabelledBatch, block: Block) -> ClusterSums:
         """The clusters of the views lie one after the other."""
-        rows, sums = rows.weighed_only(), np.zeros(())
+        rows = rows.weighed_only()
         places = self.weights.places(rows.classes).astype(np.int32)
         height = max(4096, TILE_CELLS // len(self.coordinates.owners), 64 * len(rows.classes))
+        sums = np.zeros(())
         with serial_blas():
             for top in range(0, len(rows.table), height):
                 labels, weights = rows.labels[top : top + height], rows.weights[top : top + height]
                 views, _ = self.coordinates.points(rows.table.slice(top, top + height))
-                sums = sums + np.hstack(
-                    [
-                        clusters.sums(points, places[labels], labels, weights, len(places))
-                        for clusters, points in zip(self.clusters, views, strict=True)
-                    ]
-                )
+                of_views = [
+                    clusters.sums(points, places[labels], labels, weights, len(places))
+                    for clusters, points in zip(self.clusters, views, strict=True)
+                ]
+                sums = sums + np.hstack(of_views)
         return ClusterSums(block.columns, sums)
 
     def estimate(self, summary: ClusterSums, classes: Classes) -> DensityMargins:
         units, weights = self.weights.among(classes)
-        views = np.split(
-            summary.sums / units[:, None, None, None], [self.clusters[0].centres.shape[1]], axis=1
-        )
-        kinds = [_KINDS[name] for name in self.kinds]
-        places = [min(kind.view, len(self.clusters) - 1) for kind in kinds]
+        sums = summary.sums / units[:, None, None, None]
+        of_views = np.split(sums, [self.clusters[0].centres.shape[1]], axis=1)
+        densities = [_DENSITIES[name] for name in self.densities]
+        views = [min(density.view, len(self.clusters) - 1) for density in densities]  # one may be dropped
         with serial_blas():
-            densities = [density_of(kind, views[at]) for kind, at in zip(kinds, places, strict=True)]
-        return DensityMargins(self.coordinates, densities, places, weights)
+            fitted = [
+                fitted_density(density, of_views[view])
+                for density, view in zip(densities, views, strict=True)
+            ]
+        return DensityMargins(self.coordinates, fitted, views, weights)
 
 
-class RowOffer(CandidateTerms):
-    """``columns`` come strongest first."""
+class RowCandidates(CandidateTerms):
+    """``features`` come strongest first."""
 
-    ridge = (30, 30)
-    tries = 100  # the columns and the clusters were chosen with the judges' labels in sight
+    price = 0.3
+    ridge = (30, 30)  # heavy, since the gaps between log densities run to tens of nats
+    tries = 100  # the features and the clusters were chosen with the validation rows' labels in sight
 
-    def __init__(self, sample: Sample, columns: Sequence[Ranked]) -> None:
-        self.sample, classes = sample, len(sample.classes)
-        self.coordinates = coordinates_of(columns, min(_MOST_DIMENSIONS, int(np.sqrt(2 * _CELLS / classes))))
+    def __init__(self, sample: Sample, features: Sequence[Feature]) -> None:
+        self.sample = sample
+        class_count = len(sample.classes)
+        most = min(_MOST_DIMENSIONS, int(np.sqrt(2 * _ENTRIES / class_count)))
+        self.coordinates = coordinates_of(features, most, _INDICATOR_CELLS // len(sample.rows))
         self.clusters: list[Clusters] = []
-        self.kinds: list[str] = []
-        self.evidence = np.zeros((0, 2, classes, len(sample.validation)), np.float32)
-        if len(self.coordinates.columns) > 1:
-            views, known = self._points()
-            self.coordinates = replace(self.coordinates, regressions=regressions_of(views, sample.weights))
-            if not known.all():
-                views, known = self._points()
-            self.trust = trust_in(known[sample.validation])
-            offered = list(parallel_map(lambda view: self._offer(view, views[view]), range(len(views))))
-            self.clusters = [clusters for clusters, _ in offered]
-            self.kinds = [name for _, terms in offered for name in terms]
-            self.evidence = np.array([evidence for _, terms in offered for evidence in terms.values()])
+        self.by_fold: dict[str, list[Normals | Prototypes]] = {}  # each density, fitted without each fold
+        self.evidence = np.zeros((0, 2, class_count, len(sample.validation)), np.float32)
+        if len(self.coordinates.columns) < 2:
+            return
+        spaced = slice(None, None, -(-len(sample.rows) // _REGRESSION_ROWS))
+        self.views, known = self.coordinates.points(sample.table.take(sample.rows[spaced]))
+        self.coordinates = replace(
+            self.coordinates, regressions=regressions_of(self.views, sample.weights[spaced])
+        )
+        if len(known) < len(sample.rows) or not known.all():
+            self.views, known = self.coordinates.points(sample.table.take(sample.rows))
+        self.trust = trust_in(known)
+        for clusters, by_fold in parallel_map(self._fit_view, range(len(self.views))):
+            self.clusters.append(clusters)
+            self.by_fold |= by_fold
+        self.evidence = np.array(list(parallel_map(self._validation_evidence, self.by_fold)))
 
-    def _points(self) -> tuple[Array, Array]:
-        views, known = self.coordinates.points(self.sample.table)
-        return views.take(self.sample.rows, axis=1), known[self.sample.rows]
-
-    def _offer(self, view: int, points: Array) -> tuple[Clusters, dict[str, Array]]:
-        sample, classes = self.sample, len(self.sample.classes)
-        affordable = min(_CELLS_A_CLASS, _CELLS // classes) // points.shape[1] ** 2
+    def _fit_view(self, view: int) -> tuple[Clusters, dict[str, list[Normals | Prototypes]]]:
+        sample, points = self.sample, self.views[view]
+        class_count = len(sample.classes)
+        affordable = min(_ENTRIES_A_CLASS, _ENTRIES // class_count) // points.shape[1] ** 2
         most = max(1, min(_MOST_CLUSTERS[view], affordable))
         centres, counts = cluster_centres(points, sample.labels, sample.weights, most)
         clusters = Clusters(centres, counts.tolist())
-        sums = sample.outside_folds(
-            clusters.sums(points, sample.labels, sample.groups, sample.weights, FOLDS * classes)
-        )
-        judged = points[sample.validation]
-        terms = {
-            name: np.concatenate(
-                [
-                    gap_terms(density_of(kind, own).scores(judged[fold])) * self.trust[fold]
-                    for own, fold in zip(sums, sample.validation_folds, strict=True)
-                ],
-                axis=2,
-                dtype=np.float32,
-            )
-            for name, kind in _KINDS.items()
-            if kind.view == view and (kind.shape != CLUSTERED or view == NORMAL or counts.max() > 1)
+        sums = clusters.sums(points, sample.labels, sample.groups, sample.weights, FOLDS * class_count)
+        repeats_qda = view == CLIPPED and counts.max() == 1
+        by_fold = {
+            name: [fitted_density(density, others) for others in sample.outside_folds(sums)]
+            for name, density in _DENSITIES.items()
+            if density.view == view and not (density.shape == CLUSTERED and repeats_qda)
         }
-        return clusters, terms
+        return clusters, by_fold
+
+    def _evidence(self, name: str, fold: int, observations: Array) -> Array:
+        """Of shape (variants, classes, observations), for some that lie in one fold."""
+        points = self.views[_DENSITIES[name].view].take(observations, axis=0)
+        return gap_terms(self.by_fold[name][fold].scores(points)) * self.trust[observations]
+
+    def _validation_evidence(self, name: str) -> Array:
+        validation, folds = self.sample.validation, enumerate(self.sample.validation_folds)
+        parts = [self._evidence(name, fold, validation[rows]) for fold, rows in folds]
+        return np.concatenate(parts, axis=2, dtype=np.float32)
+
+    def held_out_scores(self, weights: Array) -> Array:
+        scores = np.zeros((len(self.sample.classes), len(self.sample.labels)), np.float32)
+        for fold in range(FOLDS):
+            observations = np.flatnonzero(self.sample.folds == fold)
+            scores[:, observations] = sum(
+                np.einsum("vk,vkr->kr", of_density, self._evidence(name, fold, observations))
+                for name, of_density in zip(self.by_fold, weights, strict=True)
+                if of_density.any()
+            )
+        return scores
 
     def block(self, weights: Array, used: Collection[Name]) -> Block | None:
-        kept = np.flatnonzero(weights.any(axis=(1, 2))).tolist()
-        if not kept:
+        is_kept = [of_density.any() for of_density in weights]
+        names = [name for name, kept in zip(self.by_fold, is_kept, strict=True) if kept]
+        if not names:
             return None
-        names, whole = [self.kinds[at] for at in kept], self.coordinates
-        views = sorted({_KINDS[name].view for name in names})
-        clustered = {_KINDS[name].view for name in names if _KINDS[name].shape == CLUSTERED}
-        family = RowEvidence(
-            replace(whole, warps=[whole.warps[view] for view in views], regressions=whole.regressions[views]),
-            [self.clusters[view] if view in clustered else self.clusters[view].joined() for view in views],
-            names,
-            Weights.of(self.sample, weights[kept]),
+        densities = [_DENSITIES[name] for name in names]
+        views = sorted({density.view for density in densities})
+        clustered = {density.view for density in densities if density.shape == CLUSTERED}
+        coordinates = replace(
+            self.coordinates,
+            warps=[self.coordinates.warps[view] for view in views],
+            regressions=self.coordinates.regressions[views],
         )
-        return Block(family, self.coordinates.columns)
+        clusters = [
+            self.clusters[view] if view in clustered else self.clusters[view].joined() for view in views
+        ]
+        family = RowTerms(coordinates, clusters, names, Weights.of(self.sample, weights[is_kept]))
+        return Block(family, coordinates.columns)

@@ -19,7 +19,7 @@ class Weights(Record):
     """What was learnt for the classes of the sample. A class that comes later gets their mean."""
 
     labels: Array
-    units: Annotated[Array, "learnt"]
+    units: Annotated[Array, "learnt"]  # the weight of one observation of each class
     values: Annotated[Array, "terms variants learnt"]
 
     @classmethod
@@ -28,20 +28,22 @@ class Weights(Record):
 
     def places(self, labels: Array) -> Array:
         """Where each label stands among those learnt, or -1."""
-        known = {label: at for at, label in enumerate(self.labels.tolist())}
-        return np.array([known.get(label, -1) for label in labels.tolist()])
+        learnt = {label: place for place, label in enumerate(self.labels.tolist())}
+        return np.array([learnt.get(label, -1) for label in labels.tolist()])
 
     def among(self, classes: Classes) -> tuple[Array, Array]:
         """The units and the values for these classes."""
         places = self.places(classes.labels)
-        units, values = (
-            np.where(places < 0, own.mean(axis=-1, keepdims=True), own[..., places])
-            for own in (self.units, self.values)
-        )
-        return units, values
+
+        def for_classes(learnt: Array) -> Array:
+            return np.where(places < 0, learnt.mean(axis=-1, keepdims=True), learnt[..., places])
+
+        return for_classes(self.units), for_classes(self.values)
 
 
 class Weighted(Family):
+    """A family whose terms and weights were fixed by a search. Only its summary learns from further rows."""
+
     joint = True
     heading: ClassVar[str]
     variants: ClassVar[Sequence[str]]  # the ways in which each term is estimated
@@ -54,30 +56,41 @@ class Weighted(Family):
         return iter(())
 
     def overview(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        weights = self.weights.values.mean(axis=2).round(4)
         names = pd.Index(list(self.term_names()), tupleize_cols=False)
-        frame = pd.DataFrame(self.weights.values.mean(axis=2).round(4), names, list(self.variants))
-        if len(kept := frame[frame.any(axis=1)]):
-            yield (
-                f"Weights of {self.heading}",
-                kept.iloc[np.argsort(-kept.sum(axis=1).to_numpy(), kind="stable")],
-            )
+        frame = pd.DataFrame(weights, names, list(self.variants)[: weights.shape[1]])
+        heaviest_first = np.argsort(-weights.sum(axis=1), kind="stable")
+        shown = heaviest_first[: np.count_nonzero(weights.any(axis=1))]
+        if len(shown):
+            yield f"Weights of {self.heading}", frame.iloc[shown]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
 
 
 class CandidateTerms:
-    """Candidate terms of one sort, with each judge's evidence from the other folds."""
+    """Candidate terms of one sort, with each validation row's evidence from the other folds."""
 
-    evidence: Array  # float32 of shape (terms, variants, classes, judges)
+    evidence: Array  # float32 of shape (terms, variants, classes, validation rows)
     ridge: Sequence[float]  # the penalty on each variant's weight
-    prior_weight: Sequence[float] = ()  # each variant's weight where rows are too few to validate it
+    prior_weight: Sequence[float] | Array | float = 0  # the weights where rows are too few to validate them
+    price: float = 0  # of a weight on trial, in standard errors of the term's gain
     tries: float = 1  # how many chances each term had to look good
 
     @property
     def flat(self) -> Array:
         """The evidence with each variant as a term of its own."""
         return self.evidence.reshape(-1, *self.evidence.shape[2:])
+
+    def for_each_variant(self, values: Sequence[float] | Array | float) -> Array:
+        """One value, one for each variant, or one for each term and variant, lined up with ``flat``."""
+        return np.broadcast_to(np.asarray(values, np.float64), self.evidence.shape[:2]).ravel()
+
+    def held_out_scores(self, weights: Array) -> Array | None:
+        """The weighted sum (classes, observations) for the whole sample, if it can be had for more than the
+        validation rows. Each observation's comes from the other folds.
+        """
+        return None
 
     def block(self, weights: Array, used: Collection[Name]) -> Block | None:
         """The terms that got weight, of shape (terms, variants, classes). Other blocks read ``used``."""
@@ -99,11 +112,13 @@ class Intercept(Weighted):
 
     heading, variants = "", ()
 
-    def __init__(self, weights: Weights, numbers: Names, outgrown_at: float | None) -> None:
+    def __init__(
+        self, weights: Weights, numbers: Names, outgrown_at: float | None, found_nothing: bool = False
+    ) -> None:
         self.weights = weights
-        self.numbers = numbers
-        # The weight of rows past which a structure from few rows holds them back.
-        self.outgrown_at = outgrown_at
+        self.numbers = numbers  # the unused columns that should hold numbers
+        self.outgrown_at = outgrown_at  # if the search had few rows, the weight at which to advise a new one
+        self.found_nothing = found_nothing
 
     def summarise(self, rows: LabelledBatch, block: Block) -> EmptySummary:
         if self.numbers:
@@ -111,6 +126,11 @@ class Intercept(Weighted):
         return EmptySummary(block.columns)
 
     def evidence(self, summary: Any, classes: Classes) -> list[Evidence]:
+        if self.found_nothing:
+            classes.notes.append(
+                "AutoBayes found no column that clearly predicts the class, so every row gets about the classes' "
+                "overall shares. Check the target, or add rows or columns."
+            )
         if self.outgrown_at is not None and classes.weight.sum() > self.outgrown_at:
             classes.notes.append(
                 "AutoBayes chose its terms from few rows, and updates keep them. Fit it again on all the rows, "
@@ -119,7 +139,8 @@ class Intercept(Weighted):
         return []
 
     def intercept(self, classes: Classes) -> Array:
-        return self.weights.among(classes)[1][0, 0]
+        _, values = self.weights.among(classes)
+        return values[0, 0]
 
     def unused(self, columns: Names) -> dict[Name, str]:
         return dict.fromkeys(columns, "it does not help to predict the class")

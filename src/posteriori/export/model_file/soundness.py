@@ -13,8 +13,13 @@ from posteriori.runtime.records import Array, Record
 
 # These go by the names of fields in the file. Any other array with named axes holds finite float64.
 _WHOLE_NUMBERS = {
+    "cell_ranks": np.int64,
     "dropped_bits": np.int64,
+    "highest_rank": np.int64,
     "keys": np.uint64,
+    "left_child": np.int64,
+    "lowest_rank": np.int64,
+    "tested_feature": np.int64,
     "tokens": np.int64,
     "used_dimensions": np.int64,
 }

@@ -7,19 +7,22 @@ needs a default, which files without it take. Public families are named by their
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from posteriori.auto.terms.column_terms import CategoryEvidence, NumberEvidence
-from posteriori.auto.terms.pair_terms import PairEvidence
-from posteriori.auto.terms.row_terms import Clusters, RowEvidence
+from posteriori.auto.terms.column_terms import CalendarTerms, CategoryTerms, NumberTerms
+from posteriori.auto.terms.pair_terms import PairTerms
+from posteriori.auto.terms.row_terms import Clusters, RowTerms
 from posteriori.auto.terms.token_family import TokenEvidence
 from posteriori.auto.terms.token_tuning import Tuned
 from posteriori.auto.terms.weighted import EmptySummary, Intercept, Weights
+from posteriori.auto.trees.family import Corrections, TreeTerms
 from posteriori.data.parsing.conventions import Conventions
+from posteriori.encoding.calendar import CalendarBins
 from posteriori.encoding.cells import Bins, Levels
 from posteriori.encoding.coordinates import Coordinates, Warp
 from posteriori.encoding.counts import ColumnCounts
 from posteriori.encoding.damping import DampedCounts, DampedWords
 from posteriori.encoding.design import Design
 from posteriori.encoding.grid import Grid
+from posteriori.encoding.trees import Trees
 from posteriori.encoding.words import Words
 from posteriori.engine.estimate import Estimate
 from posteriori.engine.fitted import FittedModel
@@ -33,6 +36,7 @@ from posteriori.evidence.linear import Linear
 from posteriori.evidence.lookup import Lookup
 from posteriori.evidence.multivariate_normal import QuadraticForm
 from posteriori.evidence.quadratic import Quadratic
+from posteriori.evidence.trees import TreeEvidence
 from posteriori.families.codes import Codes
 from posteriori.families.counts import UnroundedBernoulli
 from posteriori.families.family import Block
@@ -110,6 +114,18 @@ _ENCODINGS = {
     "levels": _part(Levels, "columns", "levels"),
     "bins": _part(Bins, "columns", "edges", "edge_offsets"),
     "grid": _part(Grid, "columns", "bins", "levels", "pairs"),
+    "calendar bins": _part(CalendarBins, "columns", "part", "bins"),
+    "trees": _part(
+        Trees,
+        "columns",
+        "inputs",
+        "node_offsets",
+        cell_ranks="ranks",
+        tested_feature="feature",
+        lowest_rank="low",
+        highest_rank="high",
+        left_child="left",
+    ),
     "design": _part(Design, "numbers", "levels"),
     "column counts": _part(ColumnCounts, "columns", "signed", present_above="above"),
     "damped column counts": _part(DampedCounts, "columns", "signed", present_above="above"),
@@ -152,6 +168,7 @@ _EVIDENCE = {
     "multivariate normal": _part(
         QuadraticForm, "design", "centre", "cholesky", used_dimensions="used", class_offsets="offset"
     ),
+    "tree evidence": _part(TreeEvidence, "trees", "values", "column_importance"),
     "density margins": _part(DensityMargins, "coordinates", "densities", "views", "weights"),
     "normal densities": _part(Normals, "mean", "cholesky"),
     "student densities": _part(Prototypes, "share", "mean", "cholesky"),
@@ -162,12 +179,15 @@ _INNER_FAMILIES = {
     "gaussian or flag": _part(GaussianOrFlag, "ddof", "var_smoothing"),
     "unrounded bernoulli": _part(UnroundedBernoulli, "alpha", "binarize"),
     "category codes": _part(Codes, "alpha", "min_categories"),
-    "number terms": _part(NumberEvidence, "bins", "weights", "if_missing"),
-    "category terms": _part(CategoryEvidence, "columns", "weights", "if_missing"),
-    "pair terms": _part(PairEvidence, "grid", "weights"),
-    "row terms": _part(RowEvidence, "coordinates", "clusters", "weights", densities="kinds"),
+    "number terms": _part(NumberTerms, "bins", "weights", "if_missing", "dates"),
+    "calendar terms": _part(CalendarTerms, "cells", "weights"),
+    "category terms": _part(CategoryTerms, "columns", "weights", "if_missing"),
+    "pair terms": _part(PairTerms, "grid", "weights"),
+    "row terms": _part(RowTerms, "coordinates", "clusters", "weights", "densities"),
+    "tree terms": _part(TreeTerms, "corrections", "weights"),
+    "tree corrections": _part(Corrections, "trees", "values", "counts", "column_importance"),
     "token terms": _part(TokenEvidence, "counter", "grows", "tuned", "weights", "lifts_new_classes"),
-    "intercept": _part(Intercept, "weights", "outgrown_at", unused_numbers="numbers"),
+    "intercept": _part(Intercept, "weights", "outgrown_at", "found_nothing", unused_numbers="numbers"),
     "term weights": _part(Weights, "values", classes="labels", observation_weight="units"),
     "clusters": _part(Clusters, "centres", "counts"),
     "tuned tokens": _part(Tuned, "words", "tokens", "slope"),
