@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import pickle
 import sys
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -32,6 +33,16 @@ def cache_folders() -> list[Path]:
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "posteriori")]
     return [Path(__file__).with_name("__pycache__"), Path(user_cache_dir("posteriori", False))]
+
+
+def writable_folder() -> Path | None:
+    """The folder that new kernels will go into, if there is any."""
+    for folder in cache_folders():
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
 
 
 class KernelCache(NullCache):
