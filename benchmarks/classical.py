@@ -1,4 +1,4 @@
-"""LDA, QDA, raw text and the families built on the value sketch, against scikit-learn."""
+"""LDA, QDA, raw text and the families built on the value sketch, against scikit-learn's fastest solvers."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -74,13 +74,10 @@ def numbers(*shape: Any, layout: Callable[[np.ndarray], Any] = np.asarray) -> Da
 
 
 def discriminant_cases() -> Iterator[Case]:
-    for short, name, targets in ("LDA", LDA, (20, 3)), ("QDA", QDA, (15, 5)):
-        sides = getattr(po, name), getattr(discriminant_analysis, name)
-        usual, solver = numbers(1_000_000, 50, 5), FASTEST_SOLVERS[name]
-        yield from both(f"{short}, 1M x 50, 5 classes", *sides, usual, targets=targets)
-        fastest = partial(fit, sides[0], partial(sides[1], solver=solver), usual)
-        yield Case(f"{short}, 1M x 50, 5 classes: fit, against solver={solver!r}", fastest, 2, large=False)
+    for short, name in ("LDA", LDA), ("QDA", QDA):
+        sides = getattr(po, name), partial(getattr(discriminant_analysis, name), solver=FASTEST_SOLVERS[name])
         for label, shape in {
+            "1M x 50, 5 classes": (1_000_000, 50, 5),
             "1M x 50, 2 classes": (1_000_000, 50, 2),
             "2M x 5, 3 classes": (2_000_000, 5, 3),
             "200k x 50, 50 classes": (200_000, 50, 50),

@@ -1,9 +1,5 @@
-"""The main jobs against scikit-learn, with default settings on both sides, at a usual shape and its neighbours."""
+"""The main jobs against scikit-learn, at a usual shape and its neighbours."""
 
-import os
-import subprocess
-import sys
-import tempfile
 import tracemalloc
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -12,9 +8,9 @@ from typing import Any
 import inputs
 import numpy as np
 from inputs import Data
-from pipelines import PIPELINE, mostly_same_classes
+from pipelines import BY_HAND, PIPELINE, mostly_same_classes
 from sklearn import naive_bayes
-from timing import Case, Figure, Race, main, same_predictions, timed
+from timing import Case, Figure, Race, main, same_predictions
 
 import posteriori as po
 
@@ -34,7 +30,7 @@ def predict(model: str, data: Data, rows: int | None = None) -> Race:
     return Race(lambda: ours.predict_proba(new), peers, reads=None if rows else X)
 
 
-def fit_mixed(data: Data, makers: Mapping[str, Any] = PIPELINE) -> Race:
+def fit_mixed(data: Data, makers: Mapping[str, Any] = PIPELINE | BY_HAND) -> Race:
     frame, y = data()
     peers = {name: (lambda make=make: make(frame).fit(frame, y)) for name, make in makers.items()}
 
@@ -44,7 +40,9 @@ def fit_mixed(data: Data, makers: Mapping[str, Any] = PIPELINE) -> Race:
     return Race(lambda: po.NaiveBayes().fit(frame, y), peers, check)
 
 
-def predict_mixed(data: Data, makers: Mapping[str, Any] = PIPELINE, rows: int | None = None) -> Race:
+def predict_mixed(
+    data: Data, makers: Mapping[str, Any] = PIPELINE | BY_HAND, rows: int | None = None
+) -> Race:
     frame, y = data()
     fitted = {name: make(frame).fit(frame, y) for name, make in makers.items()}
     ours, new = po.NaiveBayes().fit(frame, y), frame[:rows]
@@ -71,15 +69,6 @@ def working_memory(model: str, data: Data) -> Figure:
     predict_peak = tracemalloc.get_traced_memory()[1] - result.nbytes
     tracemalloc.stop()
     return Figure((max(fit_peak, predict_peak) - model_bytes) / 1e6, "MB")
-
-
-def first_run() -> Figure:
-    """The demo in a new process that has no compiled kernels to load."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "posteriori", "demo"]
-        environment = os.environ | {"NUMBA_CACHE_DIR": folder}
-        run = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True, check=True)
-        return Figure(timed(run)[0], "s")
 
 
 def both(model: str, shape: str, data: Data, fit_target: float, predict_target: float) -> Iterator[Case]:
@@ -120,9 +109,9 @@ def cases() -> Iterator[Case]:
     for shape, data in CATEGORICAL.items():
         yield from both("CategoricalNB", shape, data, 30, 15)
     for shape, data in SPARSE.items():
-        yield from both("MultinomialNB", shape, data, 3, 3)
-        yield from both("ComplementNB", shape, data, 3, 3)
-        yield from both("BernoulliNB", shape, data, 5, 4)
+        yield from both("MultinomialNB", shape, data, 8, 6)
+        yield from both("ComplementNB", shape, data, 8, 6)
+        yield from both("BernoulliNB", shape, data, 8, 6)
     for shape, data in MIXED.items():
         yield Case(f"NaiveBayes, strings and blanks, {shape}: fit", partial(fit_mixed, data), 10)
         yield Case(
@@ -142,7 +131,6 @@ def cases() -> Iterator[Case]:
     for model, shapes in usual.items():
         shape, data = next(iter(shapes.items()))
         yield Case(f"Working memory of {model}, {shape}", partial(working_memory, model, data), 200)
-    yield Case("First run ever of `posteriori demo`, with compilation", first_run, 15)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ Other arguments go to each benchmark, so ``--older-than 60`` carries on with a r
 """
 
 import argparse
-import ast
 import re
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from matplotlib.figure import Figure
-from timing import RESULTS, Result, duration, load_results
+from timing import Result, duration, load_results
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "performance.md"
@@ -23,22 +22,37 @@ TITLES = {
     "engine": "The main jobs",
     "classical": "Discriminants, text and densities",
     "sweep": "Unusual inputs",
+    "waiting": "Where people wait",
     "auto": "AutoBayes",
+    "scorecard": "Scorecards",
+    "exports": "SQL and ONNX",
     "explaining": "Explanations and reports",
     "processes": "The command line",
     "cluster": "Clusters",
 }
 CHARTED = ("engine", "classical", "sweep")  # those that race scikit-learn and river in one process
 CALLS = {"fit": "#2b6cb0", "predict": "#dd8a1a", "update, explain, cross-validate, save": "#718096"}
+# The races that the page shows, by the start of their names. The results files have all.
+MAIN_JOBS = (
+    "GaussianNB, 1M x 50, 5 classes",
+    "CategoricalNB, 1M x 30,",
+    "MultinomialNB, 300k x 100k words, 20 classes",
+    "NaiveBayes, strings and blanks, 500k x 20",
+    "Raw text, 200k messages",
+    "LDA, 1M x 50, 5 classes",
+    "QDA, 1M x 50, 5 classes",
+    "GaussianNB, one row of 50",
+    "GaussianNB, 1M x 50: 10-fold",
+    "GaussianNB, dicts of 20 numbers: predict and learn",
+    "Scorecard, give_me_credit: fit",
+    "Command line, mixed CSV of 1 GB",
+    "Gaussian fit on a Dask array in",
+)
 Results = dict[str, Result]
 
 
 def times(ratio: float) -> str:
     return f"{ratio:,.0f}x" if ratio >= 9.95 else f"{ratio:.1f}x" if ratio >= 0.95 else f"{ratio:.2f}x"
-
-
-def rounded(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def table(header: str, rows: list[list[str]]) -> str:
@@ -50,48 +64,37 @@ def table(header: str, rows: list[list[str]]) -> str:
     )
 
 
-def target(result: Result, unit: str = "") -> str:
-    if result.get("target") is None:
-        return ""
-    return f"{result['target']:g}{unit}" + ("" if result["met"] else " **missed**")
-
-
 def races_of(results: Results) -> Results:
     return {name: own for name, own in results.items() if "ratio" in own}
 
 
 def race_table(races: Results) -> str:
-    with_reads = any("read_seconds" in own for own in races.values())
-    rows = []
-    for name, own in races.items():
-        seconds = [duration(own["seconds"]), own["peer"], duration(own["peer_seconds"])]
-        read = [duration(own["read_seconds"]) if "read_seconds" in own else ""] * with_reads
-        rows.append([name, times(own["ratio"]), target(own, "x"), *seconds, *read])
-    return table("Work | Ratio | Target | posteriori | Peer | Its time" + " | Plain read" * with_reads, rows)
-
-
-def figure_table(results: Results) -> str:
-    figures = {name: own for name, own in results.items() if "value" in own}
-    rows = [[name, rounded(own["value"]), own["unit"], target(own)] for name, own in figures.items()]
-    return table("Work | Measured | Unit | Bound", rows)
-
-
-def section(suite: str, results: Results) -> str:
-    script = ast.parse((HERE / f"{suite}.py").read_text(encoding="utf-8"))
-    about = (ast.get_docstring(script) or "").partition("\n")[0].partition(" Run ``")[0]
-    parts = [f"## {TITLES.get(suite, suite)}", f"{about}\nCommand: `python benchmarks/{suite}.py`."]
-    return "\n\n".join(filter(None, [*parts, race_table(races_of(results)), figure_table(results)]))
+    rows = [
+        [name, times(race["ratio"]), duration(race["seconds"]), race["peer"], duration(race["peer_seconds"])]
+        for name, race in races.items()
+    ]
+    return table("Work | Ratio | posteriori | Peer | Its time", rows)
 
 
 def overview(suites: dict[str, Results]) -> str:
     groups = {TITLES[suite]: list(races_of(suites[suite]).values()) for suite in CHARTED}
-    groups["All of these"] = [own for races in groups.values() for own in races]
+    groups["All of these"] = [race for races in groups.values() for race in races]
     rows = []
     for title, races in groups.items():
-        mean = geometric_mean(own["ratio"] for own in races if own["large"])
-        under = [str(sum(own["ratio"] < bound for own in races)) for bound in (2, 1)]
-        rows.append([title, str(len(races)), times(mean), *under])
-    return table("Benchmark | Races | Geometric mean on large inputs | Under 2x | Slower than the peer", rows)
+        large = [race for race in races if race["large"]]
+        means = [
+            times(geometric_mean(race[ratio] for race in large)) for ratio in ("ratio", "one_thread_ratio")
+        ]
+        rows.append([title, str(len(large)), *means])
+    return table("Benchmark | Races on large inputs | Geometric mean | With `n_jobs=1`", rows)
+
+
+def waits(results: Results) -> str:
+    figures = {name: figure for name, figure in results.items() if "value" in figure}
+    return table(
+        "Work | Measured | Unit",
+        [[name, f"{figure['value']:.2g}", figure["unit"]] for name, figure in figures.items()],
+    )
 
 
 def chart(races: list[tuple[str, Result]]) -> Figure:
@@ -143,12 +146,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--page-only", action="store_true", help="use the saved results, and run nothing")
     options, passed_on = parser.parse_known_args()
-    names = list(dict.fromkeys([*TITLES, *sorted(path.stem for path in RESULTS.glob("*.json"))]))
+    names = list(TITLES)
     for suite in [] if options.page_only else names:
         subprocess.run([sys.executable, HERE / f"{suite}.py", *passed_on], check=True)
     suites = {suite: results for suite in names if (results := load_results(suite))}
-    page = filled(PAGE.read_text(encoding="utf-8"), "overview", overview(suites))
-    page = filled(page, "results", "\n\n".join(section(*suite) for suite in suites.items()))
+    races = {name: race for results in suites.values() for name, race in races_of(results).items()}
+    main_jobs = {name: race for start in MAIN_JOBS for name, race in races.items() if name.startswith(start)}
+    losses = {name: race for name, race in races.items() if race["ratio"] < 1}
+    page = PAGE.read_text(encoding="utf-8")
+    page = filled(page, "overview", overview(suites))
+    page = filled(page, "main jobs", race_table(main_jobs))
+    page = filled(page, "waits", waits(suites["waiting"]))
+    page = filled(page, "losses", race_table(losses))
     PAGE.write_text(page, encoding="utf-8")
     chart([race for suite in CHARTED for race in races_of(suites[suite]).items()]).savefig(CHART, dpi=130)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import inputs
-import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -169,7 +168,6 @@ def untidy_data() -> Iterator[Case]:
     blanks = partial(inputs.numbers, 500_000, 24, 2, 0.3)
     yield from both("GaussianNB", "500k x 24, 30% blanks", blanks, imputed, mostly_same_classes)
     frames = {
-        "500k x 20": partial(inputs.mixed_frame, 500_000),
         "100 x 20": partial(inputs.mixed_frame, 100, levels=5),
         "200k x 20, 30% blanks, non-ASCII": partial(
             inputs.mixed_frame, 200_000, blanks=0.3, word="Größe東京"
@@ -238,14 +236,6 @@ def cross_validate(model: str, data: Data) -> Race:
     )
 
 
-def save_and_load(model: str, data: Data) -> Race:
-    X, y = data()
-    ours, theirs = getattr(po, model)().fit(X, y), getattr(naive_bayes, model)().fit(X, y)
-    path = Path(SCRATCH.name, "model")
-    peers = {"joblib": lambda: joblib.load(joblib.dump(theirs, path)[0]).predict_proba(X[:1])}
-    return Race(lambda: ours.save(path) or po.load(path).predict_proba(X[:1]), peers)
-
-
 def other_calls() -> Iterator[Case]:
     for suffix in ("csv", "parquet"):
         for call in ("fit", "predict_proba"):
@@ -262,14 +252,6 @@ def other_calls() -> Iterator[Case]:
     for model, shape, data, target in folded:
         name = f"{model}, {shape}: 10-fold cross-validation"
         yield Case(name, partial(cross_validate, model, data), target, shape != "100 x 10")
-    saved = [
-        ("GaussianNB", "24 columns", partial(inputs.numbers, 1000, 24, 3)),
-        ("MultinomialNB", "50k words", words),
-    ]
-    for model, shape, data in saved:
-        yield Case(
-            f"{model}, {shape}: save, load and predict", partial(save_and_load, model, data), 2, large=False
-        )
 
 
 def fit_in_reads() -> Figure:

@@ -27,6 +27,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from posteriori.runtime.threads import thread_limit
+
 RESULTS = Path(__file__).parent / "results"
 RUNS = 7  # at most; fewer once a side has used up its time
 SECONDS_A_SIDE = 0.7
@@ -126,6 +128,9 @@ def run_case(case: Case, earlier: Result | None = None) -> Result:
     work = case.prepare()
     if isinstance(work, Race):
         result = run_race(work, earlier) | {"large": case.large}
+        if case.large:
+            with thread_limit(1):
+                result["one_thread_ratio"] = result["peer_seconds"] / best_time(work.ours, runs=3)[0]
         met = case.target is None or result["ratio"] >= case.target
     else:
         result = {"value": work.value, "unit": work.unit}

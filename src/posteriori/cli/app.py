@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperCommand
 
 from posteriori import __version__
-from posteriori.cli import demo, drifting, inspecting, learning, scoring, validating
+from posteriori.cli import compiling, demo, drifting, inspecting, learning, scoring, validating
 from posteriori.cli.groups import with_groups_spread
 
 # In the order in which help lists them.
@@ -25,6 +25,7 @@ _COMMANDS = (
     learning.merge,
     inspecting.sql,
     inspecting.onnx,
+    compiling.compile,
 )
 
 

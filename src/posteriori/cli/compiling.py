@@ -22,7 +22,9 @@ def compile() -> None:
 
     folder = writable_folder()
     if folder is None:
-        raise ParameterError("There is nowhere to keep the kernels. Set NUMBA_CACHE_DIR to a writable folder.")
+        raise ParameterError(
+            "There is nowhere to keep the kernels. Set NUMBA_CACHE_DIR to a writable folder."
+        )
     for purpose, job in jobs():
         with progress(f"Preparing for {purpose}"):
             run_quietly(job)

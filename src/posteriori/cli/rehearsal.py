@@ -44,14 +44,18 @@ def _table(rows: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Columns of every type, which tell three classes apart both alone and together."""
     random = np.random.default_rng(0)
     numbers = random.normal(size=(rows, len(_NUMBERS)))
-    labels = (numbers[:, 0] * numbers[:, 1] * numbers[:, 2] > 0).astype(int) + (numbers[:, 3:].sum(axis=1) > 0.5)
+    labels = (numbers[:, 0] * numbers[:, 1] * numbers[:, 2] > 0).astype(int) + (
+        numbers[:, 3:].sum(axis=1) > 0.5
+    )
     words = np.array(["red", "green", "blue", "größe", "sale", "team", "lunch", "now"])
     table = pd.DataFrame(numbers.round(3), columns=_NUMBERS)
     table["count"] = random.poisson(1 + labels)
     table["flag"] = random.random(rows) < 0.2 + 0.2 * labels
     table["colour"] = words[(labels + random.poisson(1, rows)) % 4]
     table["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 900, rows), "D")
-    table["note"] = [" ".join(choice) for choice in words[(labels[:, None] + random.poisson(2, (rows, 6))) % 8]]
+    table["note"] = [
+        " ".join(choice) for choice in words[(labels[:, None] + random.poisson(2, (rows, 6))) % 8]
+    ]
     table.loc[::50, "f"] = np.nan
     return table, labels
 
@@ -70,7 +74,11 @@ def _use(model: Model, rows: Any, labels: np.ndarray) -> None:
 
 def _arrays(numbers: np.ndarray, labels: np.ndarray) -> None:
     complete = np.nan_to_num(numbers)
-    layouts = np.ascontiguousarray(numbers), np.asfortranarray(complete), complete.astype(np.float32, order="C")
+    layouts = (
+        np.ascontiguousarray(numbers),
+        np.asfortranarray(complete),
+        complete.astype(np.float32, order="C"),
+    )
     for rows in (*layouts, pd.DataFrame(complete)):
         for model in (po.GaussianNB(), po.LinearDiscriminantAnalysis(), po.QuadraticDiscriminantAnalysis()):
             _use(model, rows, labels)
@@ -84,7 +92,11 @@ def _arrays(numbers: np.ndarray, labels: np.ndarray) -> None:
 
 def _sparse_matrices(labels: np.ndarray) -> None:
     counts = np.random.default_rng(0).poisson(0.05 * (1 + (np.arange(300) % 3 == labels[:, None])))
-    for rows in (sparse.csr_array(counts), sparse.csr_array(counts, dtype=float), sparse.csc_array(counts, dtype=float)):
+    for rows in (
+        sparse.csr_array(counts),
+        sparse.csr_array(counts, dtype=float),
+        sparse.csc_array(counts, dtype=float),
+    ):
         for model in (po.MultinomialNB(), po.BernoulliNB(), po.GaussianNB()):
             _use(model, rows, labels)
     _use(po.AutoBayes(), sparse.csr_array(counts, dtype=float), labels)
