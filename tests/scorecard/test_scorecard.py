@@ -166,6 +166,10 @@ def test_a_fact_that_many_columns_record_counts_once():
     )
 
 
+def test_by_default_points_are_against_the_rarer_class(card):
+    pd.testing.assert_frame_equal(po.Scorecard().fit(TRAIN, "outcome").table_, card.table_)
+
+
 def test_weights_are_frequencies():
     few, weights = TRAIN[:3000], np.arange(3000) % 3
     repeated = po.Scorecard().fit(few.loc[few.index.repeat(weights)], "outcome")

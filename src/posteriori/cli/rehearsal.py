@@ -73,6 +73,7 @@ def _use(model: Model, rows: Any, labels: np.ndarray) -> None:
 
 
 def _arrays(numbers: np.ndarray, labels: np.ndarray) -> None:
+    model: Model
     complete = np.nan_to_num(numbers)
     layouts = (
         np.ascontiguousarray(numbers),

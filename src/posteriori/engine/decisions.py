@@ -12,6 +12,8 @@ from posteriori.runtime.records import Array, Record
 
 Costs = Mapping[tuple[Any, Any], float]  # by (true label, predicted label)
 
+_PLAINLY_RARER = 0.4  # nearer to a half, another sample could as well make the other class the rarer
+
 
 class Decision(Record):
     """Predicts by a threshold, by the least expected cost or, with neither, the likeliest class."""
@@ -105,6 +107,13 @@ def positive_position(positive: Any, classes: Array) -> int | None:
     if positive is not None:
         return class_position(positive, classes)
     return 1 if len(classes) == 2 else None
+
+
+def focus_position(positive: Any, classes: Array, class_weight: Array) -> int | None:
+    """The class that a report or a scorecard is about. Unless one is named, it is the rarer of two."""
+    if positive is None and len(classes) == 2 and class_weight[0] < _PLAINLY_RARER * class_weight.sum():
+        return 0
+    return positive_position(positive, classes)
 
 
 def cost_matrix(costs: Costs, classes: Array) -> Array:

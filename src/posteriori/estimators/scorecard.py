@@ -43,7 +43,8 @@ class Scorecard(Model):
     double_every : float, default=20
         The points by which those odds double.
     positive : label, optional
-        The class of interest, such as a default. A higher score makes it less likely. By default, the second.
+        The class of interest, such as a default. A higher score makes it less likely. By default the
+        card is about the rarer class or, if neither is under 40% of the rows, the second.
     threshold : float, "f1", "balanced" or "accuracy", optional
         Predict the positive class from this probability on, or tune that, as in ``NaiveBayes``.
     costs : mapping, optional

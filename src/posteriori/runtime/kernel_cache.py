@@ -23,6 +23,7 @@ import numba
 import numpy as np
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 _CONSTANT_TYPES = (bool, int, float, str, tuple, np.generic, np.ndarray)
@@ -58,7 +59,7 @@ class KernelCache(NullCache):
             # Whatever is wrong with the file, the kernel can be compiled again.
             with suppress(Exception):
                 content = zlib.decompress((folder / name).read_bytes())  # which verifies a checksum
-                context.refresh()
+                rtsys.initialize(context)  # Numba's own cache also imports all that it takes to compile
                 return CompileResult._rebuild(context, *pickle.loads(content))
         return None
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import Cells
+from posteriori.engine.decisions import class_position
 from posteriori.engine.fitted import FittedModel
 from posteriori.evidence.lookup import Lookup
 from posteriori.runtime.errors import DataError
@@ -24,6 +25,7 @@ class Card(NamedTuple):
 
     model: FittedModel
     scale: PointsScale
+    risky: int  # the position of the class that a higher score makes less likely
     points: Sequence[Lookup]
 
     def total(self, table: Table) -> Array:
@@ -35,7 +37,6 @@ class Card(NamedTuple):
 
     def table(self) -> pd.DataFrame:
         """One line for each range, with the columns in the order of the training data."""
-        positive = self.model.decision.positive
         frames = {}
         for (block, summary), lookup in zip(self.model.statistics.by_block(), self.points, strict=True):
             assert isinstance(block.family, WeightOfEvidence)
@@ -52,8 +53,8 @@ class Card(NamedTuple):
                         "column": [characteristic.column] * len(rows),
                         "range": characteristic.ranges,
                         "rows": rows,
-                        "rate": counts[positive] / np.where(rows > 0, rows, np.nan),
-                        "woe": (-ratios if positive else ratios) + 0.0,  # adding 0 turns -0 into 0
+                        "rate": counts[self.risky] / np.where(rows > 0, rows, np.nan),
+                        "woe": (-ratios if self.risky else ratios) + 0.0,  # adding 0 turns -0 into 0
                         "iv": information_values(counts, ratios) + 0.0,
                         "points": points,
                     }
@@ -75,9 +76,10 @@ class Card(NamedTuple):
         )
 
     def scale_text(self) -> str:
+        label = self.model.classes.tolist()[self.risky]
         return (
             f"{self.scale.points:g} points mean odds of {self.scale.odds:g} to 1 against "
-            f"{self.model.positive_label!r}, and the odds double every {self.scale.double_every:g} points."
+            f"{label!r}, and the odds double every {self.scale.double_every:g} points."
         )
 
 
@@ -86,26 +88,27 @@ def card_of(model: FittedModel) -> Card | None:
     families = [block.family for block in model.statistics.blocks]
     if not families or not isinstance(families[0], WeightOfEvidence):
         return None
-    scale, positive = families[0].scale, model.decision.positive
-    if positive is None or len(model.classes) != 2:
+    scale, named = families[0].scale, model.settings.positive
+    risky = class_position(scale.risky if named is None else named, model.classes)
+    if risky is None or len(model.classes) != 2:
         raise DataError("A scorecard needs rows of two classes to give points.")
     points_a_nat = scale.double_every / math.log(2)
 
-    def against_positive(scores: Array) -> Array:
-        return points_a_nat * (scores[..., 1 - positive] - scores[..., positive])
+    def against_risky(scores: Array) -> Array:
+        return points_a_nat * (scores[..., 1 - risky] - scores[..., risky])
 
     # The score of a row that gives no evidence is shared among the columns, so that a total is just their sum.
     neutral = round(
-        scale.points + float(against_positive(model.estimate.baseline)) - points_a_nat * math.log(scale.odds)
+        scale.points + float(against_risky(model.estimate.baseline)) - points_a_nat * math.log(scale.odds)
     )
     shares = iter(np.diff(neutral * np.arange(len(model.columns) + 1) // len(model.columns)))
     lookups = []
     for (evidence,) in model.estimate.evidence:
         assert isinstance(evidence, Lookup)
         base = np.repeat([next(shares) for _ in evidence.columns], evidence.cells.widths)
-        points = base + np.round(against_positive(evidence.values))
+        points = base + np.round(against_risky(evidence.values))
         lookups.append(Lookup(evidence.cells, points[:, None], evidence.counts.sum(axis=0, keepdims=True)))
-    return Card(model, scale, lookups)
+    return Card(model, scale, risky, lookups)
 
 
 def _by_column(of_cells: Array, cells: Cells) -> list[Array]:

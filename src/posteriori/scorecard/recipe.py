@@ -11,7 +11,7 @@ from posteriori.data.labels import LabelledBatch
 from posteriori.data.sampling import draw
 from posteriori.data.sources.source import Request
 from posteriori.data.training import TrainingData
-from posteriori.engine.decisions import find_class
+from posteriori.engine.decisions import find_class, focus_position
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.engine.schema import Plan, Schema
@@ -69,7 +69,12 @@ class ScorecardRecipe(Recipe):
             {"bins": edges, "monotone": [name for name in directions if directions[name]]}, numbers
         )
         sample = self._draw_sample(training, schema, (*numbers, *categories))
-        ranged = self._range_numbers(sample, numbers, directions, edges) + _range_categories(
+        if self.settings.positive is not None:
+            find_class(self.settings.positive, sample.classes, "positive")
+        risky = focus_position(self.settings.positive, sample.classes, sample.class_weight)
+        assert risky is not None
+        scale = replace(self.scale, risky=sample.classes.tolist()[risky])
+        ranged = self._range_numbers(sample, numbers, directions, edges, risky) + _range_categories(
             sample, categories
         )
         kept, offset, unhelpful = weigh(sample, ranged, asked_for={*edges, *directions})
@@ -77,9 +82,7 @@ class ScorecardRecipe(Recipe):
         for is_number in (True, False):
             if columns := [column for column in kept if column.is_number == is_number]:
                 cells, characteristics = cells_of(columns), [column.characteristic for column in columns]
-                family = WeightOfEvidence(
-                    cells, characteristics, labels, 0.0 if blocks else offset, self.scale
-                )
+                family = WeightOfEvidence(cells, characteristics, labels, 0.0 if blocks else offset, scale)
                 blocks.append(Block(family, cells.columns))
         left_out = {**schema.left_out, **left_out, **unhelpful}
         return Plan(replace(schema, left_out=left_out, undecided=(), empty_columns=()), blocks)
@@ -105,17 +108,16 @@ class ScorecardRecipe(Recipe):
         names: Sequence[Name],
         directions: Mapping[Name, int],
         edges: Mapping[Name, Array],
+        risky: int,
     ) -> list[RangedColumn]:
         if not names:
             return []
-        # Users give directions for the positive class, and characteristics keep them for the second.
-        is_first = self.settings.positive is not None and not find_class(
-            self.settings.positive, sample.classes, "positive"
-        )
+        # Users give directions for the risky class, and characteristics keep them for the second.
+        sign = 1 if risky else -1
         ranged = []
         for name, (values, counts) in zip(names, Sketch.of(sample, names), strict=True):
             direction = directions.get(name, self.default_direction)
-            direction = -direction if direction and is_first else direction
+            direction = direction and sign * direction
             characteristic, cuts = of_numbers(name, values, counts, direction, edges.get(name))
             ranged.append(RangedColumn.of(sample, characteristic, cuts, is_number=True))
         return ranged

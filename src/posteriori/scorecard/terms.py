@@ -20,11 +20,12 @@ _FEW_ROWS = 5  # of a class in a range; with fewer, its weight of evidence would
 
 
 class PointsScale(Record):
-    """A score of ``points`` means ``odds`` to 1 against the positive class."""
+    """A score of ``points`` means ``odds`` to 1 against the class ``risky``."""
 
     points: float
     odds: float
     double_every: float
+    risky: Any = None  # its label, once the classes are known
 
 
 def range_counts(characteristic: Characteristic, cell_counts: Array) -> Array:

@@ -200,7 +200,7 @@ _SCORECARD = {
     "characteristic": _part(
         Characteristic, "column", "ranges", "range_of_cell", "rising", "special", "weights"
     ),
-    "points scale": _part(PointsScale, "points", "odds", "double_every"),
+    "points scale": _part(PointsScale, "points", "odds", "double_every", "risky"),
 }
 
 PARTS: dict[str, Part] = _MODEL | _ENCODINGS | _SUMMARIES | _EVIDENCE | _INNER_FAMILIES | _SCORECARD

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from posteriori.data.training import TrainingData
+from posteriori.engine.decisions import focus_position
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.inspection.evaluation.evaluation import Evaluation
@@ -25,8 +26,7 @@ from posteriori.runtime.errors import DataWarning, ParameterError, PosterioriErr
 from posteriori.runtime.mentions import mention
 
 _FOLDS = 5
-_ROWS_FOR_A_SPLIT = 4_000  # from here on, a model that must be fitted afresh for each fold is fitted once
-_RARE = 0.4  # of two classes, one with a smaller share than this is taken to be the one of interest
+_ROWS_FOR_A_SPLIT = 4_000
 
 
 class Method(StrEnum):
@@ -46,11 +46,8 @@ class Assessment:
 
 
 def focus_of(model: FittedModel) -> Focus:
-    """Unless a class of interest is named, a reader wants to know about the rarer of two."""
-    shares = model.class_weight / model.class_weight.sum()
-    if model.settings.positive is None and len(shares) == 2 and shares[0] < _RARE:
-        return Focus(model.classes.tolist()[0])
-    return Focus(model.positive_label)
+    position = focus_position(model.settings.positive, model.classes, model.class_weight)
+    return Focus(None if position is None else model.classes.tolist()[position])
 
 
 def assess(
