@@ -166,3 +166,22 @@ def test_two_updates_at_once_lose_no_row():
         assert run("update m.bayes t.csv") == 0
         release.join()
     assert po.load("m.bayes").class_count_.sum() == 120
+
+
+def test_no_file_of_a_folder_that_is_read_is_written_over(table, capsys):
+    Path("parts").mkdir()
+    table.to_parquet("parts/0.parquet")
+    assert run("predict m.bayes parts -o parts/0.parquet") == 1
+    assert "one of the input files" in capsys.readouterr().err
+    for _ in range(2):
+        assert run("fit parts -t y --model naive -o model.sav") == 0
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_under_standard_output_gets_one_message():
+    with Path("/dev/full").open("w") as full:
+        buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+        result = subprocess.run(
+            [*PROGRAM, "show", "m.bayes"], stdout=full, stderr=subprocess.PIPE, env=buffered
+        )
+    assert (result.returncode, result.stderr) == (1, b"Error: No space left on device.\n")

@@ -5,6 +5,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from posteriori.cli.app import app
 from posteriori.cli.console import prepare_streams, say
@@ -22,7 +23,7 @@ def run(arguments: Sequence[str] | None = None) -> None:
     except PosterioriError as error:
         problem = str(error)
     except OSError as error:
-        problem = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        problem = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
     except MemoryError:
         problem = "Memory ran out. Use fewer columns, or a simpler --model."
     say(f"Error: {problem}")
@@ -41,4 +42,6 @@ def main() -> None:
     try:
         run()
     finally:
+        with suppress(OSError):
+            sys.stdout.close()  # if its disk is full, Python would try again and print the error a second time
         gc.freeze()  # or Python searches every object for garbage on its way out

@@ -1,9 +1,12 @@
 """Checking the name of an output before the work is done, so that no input is ever written over."""
 
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from posteriori.runtime.errors import ParameterError
+
+_ALSO_FOR_MODELS = (".sav", ".svm")
 
 
 def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
@@ -19,8 +22,16 @@ def check_output(output: Path, inputs: Iterable[str | Path]) -> None:
         return
     for given in map(str, inputs):
         paths = matching_paths("/dev/stdin" if given == "-" else given)
-        if any(map(output.samefile, paths)):
+        if any(output.samefile(path) or _is_read_from(path, output) for path in paths):
             raise ParameterError(f"{output} is one of the input files. Choose another name for the output.")
+
+
+def _is_read_from(folder: str, file: Path) -> bool:
+    """Whether a file is one of a folder's tables, or lies among the texts of its classes."""
+    from posteriori.data.files import SUFFIXES
+
+    top, file = Path(folder).resolve(), file.resolve()
+    return top in file.parents and (file.parent != top or file.suffix.lower() in SUFFIXES)
 
 
 def check_model_output(output: Path, inputs: Iterable[str | Path] = ()) -> None:
@@ -28,7 +39,10 @@ def check_model_output(output: Path, inputs: Iterable[str | Path] = ()) -> None:
     from posteriori.data.files import SUFFIXES
 
     check_output(output, inputs)
-    if output.suffix.lower() in SUFFIXES:
+    suffix = output.suffix.lower()
+    if suffix in _ALSO_FOR_MODELS and (not output.exists() or zipfile.is_zipfile(output)):
+        return
+    if suffix in SUFFIXES:
         raise ParameterError(f"{output} is a name for a table. Save the model as {output.stem}.bayes, say.")
 
 

@@ -14,6 +14,7 @@ from posteriori.evidence.shape import Evidence
 from posteriori.families.context import Classes
 from posteriori.families.family import Block
 from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array, Name, Record
 from posteriori.runtime.threads import thread_limit
 
@@ -63,7 +64,7 @@ def baseline_of(blocks: Sequence[Block], classes: Classes, settings: Settings) -
 def _check_classes(classes: Classes, settings: Settings) -> None:
     count = len(classes)
     if (settings.min_probability or 0) * count >= 1:
-        raise ParameterError(f"min_probability must be under 1/{count} with {count} classes.")
+        raise ParameterError(f"{mention('min_probability')} must be under 1/{count} with {count} classes.")
     if count == 1:
         (label,) = classes.labels.tolist()
         classes.notes.append(f"The data has only one class, {label!r}, so it is always predicted.")

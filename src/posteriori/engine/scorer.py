@@ -11,6 +11,7 @@ from posteriori.engine.decisions import Decision
 from posteriori.engine.softmax import fill_rows, find_best, softmax
 from posteriori.evidence.shape import Evidence
 from posteriori.runtime.errors import DataError, listing
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array, Record
 
 
@@ -100,7 +101,7 @@ class Scorer(Record):
             against += evidence.ruling_out(table)
         raise DataError(
             f"Every class is impossible for {table.place(0)}: its values in {listing(dict.fromkeys(against))} "
-            "rule them all out. Use smoothing (alpha or m above 0), or set max_evidence."
+            f"rule them all out. Use smoothing (alpha or m above 0), or set {mention('max_evidence')}."
         )
 
 

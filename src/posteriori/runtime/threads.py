@@ -16,6 +16,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.mentions import mention
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ class thread_limit:
 
     def __init__(self, n_jobs: int | None) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-            raise ParameterError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
+            raise ParameterError(f"{mention('n_jobs')} must be a whole number other than 0, not {n_jobs!r}.")
         self.n_jobs = n_jobs
 
     def __enter__(self) -> None:
