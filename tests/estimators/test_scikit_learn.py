@@ -111,6 +111,7 @@ def test_declared_classes_wait_for_their_rows(name):
         (LDA, {"solver": "lsqr", "shrinkage": 0.3}),
         (LDA, {"solver": "lsqr", "shrinkage": "auto"}),
         (LDA, {"solver": "eigen"}),
+        (LDA, {"solver": "eigen", "shrinkage": "auto", "priors": True}),
         (QDA, {"store_covariance": True}),
         (QDA, {"reg_param": 0.2, "priors": True}),
         (QDA, {"solver": "eigen", "shrinkage": 0.1}),

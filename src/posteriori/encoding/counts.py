@@ -13,8 +13,7 @@ from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import Lanes, at_least, is_above, spread
 from posteriori.runtime.records import Array, Names, Record, offsets_of
 
-_DENSE_CELLS = 2**16
-_SPARSE_ENTRIES = 2**16
+_PIECE_CELLS = 2**16  # cleaned at a time, so that the copy stays in the cache
 
 
 class Rule(NamedTuple):
@@ -28,7 +27,7 @@ AS_THEY_ARE = Rule()
 
 
 class Counted(NamedTuple):
-    """Valid counts for some rows and columns. A blank counts as 0, and is also listed in ``blanks``."""
+    """Valid counts for some rows and columns. A missing cell counts as 0, and is listed in ``missing``."""
 
     rows: slice
     columns: slice
@@ -63,43 +62,45 @@ class ColumnCounts(Counter):
         return Rule(np.nan if self.above is None else float(self.above), -LARGEST if self.signed else 0.0)
 
     def count(self, table: Table, weights: Array | None = None) -> Iterator[Counted]:
-        for piece, sound in self._sparse(table) if isinstance(table, SparseMatrix) else self._dense(table):
-            if not sound:
+        pieces = self._sparse(table) if isinstance(table, SparseMatrix) else self._dense(table)
+        for piece, is_sound in pieces:
+            if not is_sound:
                 table.check_numbers(self.columns, counts=not self.signed, weights=weights)
             yield piece
 
     def _dense(self, table: Table) -> Iterator[tuple[Counted, bool]]:
         for rows, strip, values in table.stored_numbers(self.columns):
-            height = max(16, _DENSE_CELLS // values.shape[1])
+            height = max(16, _PIECE_CELLS // values.shape[1])
             for top in range(0, len(values), height):
                 part = values[top : top + height]
                 counts = np.empty(part.shape)
-                blank, invalid = _clean(part, counts, *self.rule)
-                missing = _blank_entries(len(part), *np.isnan(part).nonzero()) if blank else None
-                own = slice(rows.start + top, rows.start + top + len(part))
-                yield Counted(own, strip, counts, missing), not invalid
+                missing_count, invalid_count = _clean(part, counts, *self.rule)
+                missing = _missing_entries(len(part), *np.isnan(part).nonzero()) if missing_count else None
+                run = slice(rows.start + top, rows.start + top + len(part))
+                yield Counted(run, strip, counts, missing), not invalid_count
 
     def _sparse(self, table: SparseMatrix) -> Iterator[tuple[Counted, bool]]:
         if self.rule.above < 0:
             raise ParameterError("A sparse matrix cannot be binarized below 0: every 0 would become a 1.")
-        height = max(1, _SPARSE_ENTRIES // table.cells_per_row(0))
+        height = max(1, _PIECE_CELLS // table.cells_per_row(0))
         for rows, entries in table.entries(self.columns):
             for top in range(0, len(entries.starts) - 1, height):
                 part = entries._replace(starts=entries.starts[top : top + height + 1]).trimmed()
                 counts = np.empty(len(part.values))
-                blank, invalid = _clean(part.values.reshape(1, -1), counts.reshape(1, -1), *self.rule)
-                own = slice(rows.start + top, rows.start + top + len(part.starts) - 1)
-                at = np.isnan(part.values) if blank else None
-                missing = (
-                    _blank_entries(own.stop - own.start, part.rows()[at], part.columns[at]) if blank else None
-                )
-                yield Counted(own, slice(0, None), part._replace(values=counts), missing), not invalid
+                as_one_row = part.values.reshape(1, -1), counts.reshape(1, -1)
+                missing_count, invalid_count = _clean(*as_one_row, *self.rule)
+                row_count, missing = len(part.starts) - 1, None
+                if missing_count:
+                    is_missing = np.isnan(part.values)
+                    missing = _missing_entries(row_count, part.rows()[is_missing], part.columns[is_missing])
+                run = slice(rows.start + top, rows.start + top + row_count)
+                yield Counted(run, slice(0, None), part._replace(values=counts), missing), not invalid_count
 
 
 def as_stored(counter: Counter, table: Table) -> tuple[Iterable[Counted], Rule] | None:
     """The table's own values and the rule for them, for kernels that clean and check as they go.
 
-    Such a kernel gives up at a blank or invalid value, and its caller then starts afresh with ``count``.
+    Such a kernel gives up at a missing or invalid value, and its caller then starts afresh with ``count``.
     """
     if type(counter) is not ColumnCounts:
         return None
@@ -107,10 +108,8 @@ def as_stored(counter: Counter, table: Table) -> tuple[Iterable[Counted], Rule] 
         return (Counted(*tile) for tile in table.stored_numbers(counter.columns)), counter.rule
     if counter.rule.above < 0:
         return None
-    return (
-        Counted(rows, slice(0, None), own)
-        for rows, own in table.stored_entries(counter.columns, summed=counter.above is not None)
-    ), counter.rule
+    runs = table.stored_entries(counter.columns, summed=counter.above is not None)
+    return (Counted(rows, slice(0, None), entries) for rows, entries in runs), counter.rule
 
 
 @inlined
@@ -134,20 +133,19 @@ def excess(values: Lanes, lowest: float) -> Lanes:
     return at_least(at_least(values - spread(LARGEST), spread(lowest) - values), spread(0.0))
 
 
-def _blank_entries(height: int, rows: Array, columns: Array) -> Entries:
-    return Entries(
-        offsets_of(np.bincount(rows, minlength=height)), columns.astype(np.int32), np.ones(len(rows))
-    )
+def _missing_entries(height: int, rows: Array, columns: Array) -> Entries:
+    starts = offsets_of(np.bincount(rows, minlength=height))
+    return Entries(starts, columns.astype(np.int32), np.ones(len(rows)))
 
 
 @kernel
 def _clean(values: Array, counts: Array, above: float, lowest: float) -> tuple[int, int]:
-    """Copy the valid values as counts, and say how many were blank and how many invalid."""
-    blank = other = 0
+    """Copy the valid values as counts, and say how many were missing and how many invalid."""
+    missing = not_valid = 0
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             value = np.float64(values[row, column])
-            blank += np.isnan(value)
-            other += not is_valid(value, lowest)
+            missing += np.isnan(value)
+            not_valid += not is_valid(value, lowest)
             counts[row, column] = counted(value, above) if is_valid(value, lowest) else 0.0
-    return blank, other - blank
+    return missing, not_valid - missing

@@ -201,7 +201,7 @@ class QuadraticDiscriminantAnalysis(DiscriminantModel):
     def _rules(self) -> Rules:
         self._check_parameters("svd", "eigen")
         family = MultivariateGaussian(False, self.shrinkage, self.ddof, self.reg_param)
-        return Rules(family, Categorical(), Text())
+        return Rules(family, Categorical(), Text(), numbers_as_given=True)
 
     def _decision_scores(self, table: Table) -> Array:
         """scikit-learn leaves out the density's factor of two pi."""

@@ -117,7 +117,7 @@ class LinearDiscriminantAnalysis(TransformerMixin, DiscriminantModel):
             raise ParameterError(f"n_components must be a positive whole number, not {wanted!r}.")
         pool = "rows" if self.solver == "svd" or self.priors is None else "priors"
         family = MultivariateGaussian(True, self.shrinkage, self.ddof, pool=pool)
-        return Rules(family, family, Text())
+        return Rules(family, family, Text(), numbers_as_given=True)
 
     def _check_fit(self, model: FittedModel) -> None:
         super()._check_fit(model)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from scipy.special import xlogy
@@ -18,22 +17,37 @@ from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.sketch import Sketch
 from posteriori.summaries.summary import Summary
 
+_MOST_BINS = 10_000  # more than the sketch has buckets
+
 
 class Histogram(Family):
     """The share of each range of values within each class.
 
     Parameters
     ----------
-    bins : int or "supervised", default 10
+    bins : int or "supervised", default=10
         How many ranges. ``"supervised"`` cuts wherever that pays for itself in telling the classes apart.
-    edges : sequence of numbers, optional
+    edges : sequence of float, optional
         Where to cut. ``[18, 65]`` makes three ranges, and 18 falls in the second.
     names : sequence, optional
         A name for each range that ``edges`` makes.
-    strategy : {"quantile", "uniform"}, default "quantile"
+    strategy : {"quantile", "uniform"}, default="quantile"
         Ranges of equal weight, or of equal width.
-    alpha : number, default 1
+    alpha : float, default=1
         Added to every count.
+
+    References
+    ----------
+    Fayyad and Irani (1993), "Multi-interval discretization of continuous-valued attributes for classification
+    learning", for ``bins="supervised"``.
+
+    Examples
+    --------
+    >>> import posteriori as po
+    >>> people = {"age": [12, 15, 30, 70], "pays": ["no", "no", "yes", "no"]}
+    >>> ages = po.Histogram(edges=[18, 65], names=["child", "adult", "senior"])
+    >>> po.NaiveBayes(numeric=ages).fit(people, "pays").tables_["age"].loc["yes"].round(2).to_dict()
+    {'child': 0.25, 'adult': 0.5, 'senior': 0.25}
     """
 
     def __init__(
@@ -52,16 +66,16 @@ class Histogram(Family):
 
     def check(self) -> None:
         if not (isinstance(self.bins, str) and self.bins == "supervised"):
-            self._require_number("bins", 1, 10_000, Integral)
+            self._require_number("bins", 1, _MOST_BINS, Integral)
         self._require_choice("strategy", "quantile", "uniform")
         self._require_number("alpha")
         if self.edges is not None:
             edges = np.asarray(self.edges)
-            sound = edges.dtype.kind in "fiu" and edges.ndim == 1 and bool((np.diff(edges) > 0).all())
-            self._require("edges", sound, "numbers in rising order")
+            is_sound = edges.dtype.kind in "fiu" and edges.ndim == 1 and bool((np.diff(edges) > 0).all())
+            self._require("edges", is_sound, "numbers in rising order")
         if self.names is not None:
-            sound = self.edges is not None and len(self.names) == len(self._cuts()) + 1
-            self._require("names", sound, "one name for each range, which is one more than the edges")
+            is_sound = self.edges is not None and len(self.names) == len(self._cuts()) + 1
+            self._require("names", is_sound, "one name for each range, which is one more than the edges")
 
     def _cuts(self) -> Array:
         edges = np.asarray(self.edges, np.float64)
@@ -87,7 +101,7 @@ class Histogram(Family):
             return np.linspace(values[0], values[-1], self.bins + 1)[1:-1]
         return quantile_edges(values, weights.sum(axis=0), self.bins)
 
-    def tables(self, summary: Any, classes: Classes) -> Iterator[Parameters]:
+    def tables(self, summary: Sketch | CellCounts, classes: Classes) -> Iterator[Parameters]:
         for table in probability_tables(self.estimate(summary, classes)):
             yield table if self.names is None else table._replace(labels=list(self.names))
 
@@ -100,8 +114,9 @@ def between(values: Array, cuts: Array) -> Array:
 def quantile_edges(values: Array, weights: Array, bins: int) -> Array:
     """Edges in the gaps between distinct values that come nearest to equal weights, so ties stay together."""
     below = np.cumsum(weights)
-    wanted = below[-1] * (np.arange(1, bins) / bins + 1e-9)
-    return between(values, np.unique(np.searchsorted((below[:-2] + below[1:-1]) / 2, wanted)))
+    wanted = below[-1] * (np.arange(1, bins) / bins + 1e-9)  # the nudge settles ties whatever the rounding
+    halfway = (below[:-2] + below[1:-1]) / 2  # from one gap to the next
+    return between(values, np.unique(np.searchsorted(halfway, wanted)))
 
 
 def _entropy(counts: Array) -> Array:
@@ -111,7 +126,7 @@ def _entropy(counts: Array) -> Array:
 
 
 def _supervised_cuts(weights: Array) -> list[int]:
-    """Fayyad and Irani (1993): split where entropy falls most, while the gain pays for describing the cut."""
+    """Split where the entropy falls most, and go on in each part for as long as a cut pays."""
     cuts, waiting = [], [(0, weights.shape[1])]
     while waiting:
         start, stop = waiting.pop()
@@ -121,11 +136,20 @@ def _supervised_cuts(weights: Array) -> list[int]:
         whole, left = running[:, -1], running[:, :-1]
         right = np.maximum(whole[:, None] - left, 0)
         best = int(np.argmin(_entropy(left) + _entropy(right)))
-        parts = np.stack([whole, left[:, best], right[:, best]], axis=1)
-        entropy, present, sign = _entropy(parts), np.count_nonzero(parts, axis=0), np.array([1, -1, -1])
-        choices = present[0] * np.log(3) + np.log1p(-2 * 3.0 ** -present[0])  # log(3**present - 2)
-        description = choices - sign @ (present * entropy / parts.sum(axis=0))
-        if sign @ entropy > np.log(max(whole.sum() - 1, 1)) + description:
+        if _cut_pays(whole, left[:, best], right[:, best]):
             cuts.append(start + best)
             waiting += [(start, start + best + 1), (start + best + 1, stop)]
     return sorted(cuts)
+
+
+def _cut_pays(whole: Array, left: Array, right: Array) -> bool:
+    """Whether the fall in entropy is more than it takes to describe the cut and the classes on each side."""
+    parts = np.stack([whole, left, right], axis=1)
+    entropy = _entropy(parts)
+    class_counts = np.count_nonzero(parts, axis=0)
+    whole_less_sides = np.array([1, -1, -1])
+    gain = whole_less_sides @ entropy
+    cost_of_place = np.log(max(whole.sum() - 1, 1))
+    cost_of_classes = class_counts[0] * np.log(3) + np.log1p(-2 * 3.0 ** -class_counts[0])  # log(3**k - 2)
+    saved_on_codes = whole_less_sides @ (class_counts * entropy / parts.sum(axis=0))
+    return bool(gain > cost_of_place + cost_of_classes - saved_on_codes)
