@@ -27,7 +27,9 @@ def topics(rows, classes=3, seed=0):
     labels = np.arange(rows) % classes
     common = 1000 + random.zipf(1.3, (rows, 12)) % 2000
     topical = 50 * labels[:, None] + random.integers(60, size=(rows, 12))
-    return [" ".join(words) for words in VOCABULARY[np.where(random.random((rows, 12)) < 1 / 3, topical, common)]], labels
+    return [
+        " ".join(words) for words in VOCABULARY[np.where(random.random((rows, 12)) < 1 / 3, topical, common)]
+    ], labels
 
 
 def inflected(rows, seed=0):
@@ -35,7 +37,9 @@ def inflected(rows, seed=0):
     labels = np.arange(rows) % 2
     stems = np.random.default_rng(seed).choice(LETTERS, (rows, 5, 5))
     endings = np.array(["ung", "zione"])[labels]
-    return [" ".join("".join(stem) + end for stem in row) for row, end in zip(stems, endings, strict=True)], labels
+    return [
+        " ".join("".join(stem) + end for stem in row) for row, end in zip(stems, endings, strict=True)
+    ], labels
 
 
 def counts_characters(model, column="text"):
@@ -47,7 +51,10 @@ def test_characters_are_counted_where_words_fail_unless_the_column_is_declared()
     assert counts_characters(model)
     assert model.score(*inflected(200, seed=1)) == 1
     texts, labels = inflected(400)
-    hinted = [text + " hint" * (label and row % 4 == 1) for row, (text, label) in enumerate(zip(texts, labels, strict=True))]
+    hinted = [
+        text + " hint" * (label and row % 4 == 1)
+        for row, (text, label) in enumerate(zip(texts, labels, strict=True))
+    ]
     assert not counts_characters(po.AutoBayes(columns={"text": po.Text()}).fit(hinted, labels))
 
 
@@ -58,17 +65,35 @@ def test_characters_are_left_out_where_words_do_unless_they_are_asked_for():
 
 
 def test_ten_short_reviews_give_a_useful_model():
-    good = ["great film, loved it", "a wonderful story", "loved the acting", "great fun for all", "superb and moving"]
-    bad = ["boring and too long", "a terrible plot", "I hated every minute", "awful, boring acting", "what a dull mess"]
+    good = [
+        "great film, loved it",
+        "a wonderful story",
+        "loved the acting",
+        "great fun for all",
+        "superb and moving",
+    ]
+    bad = [
+        "boring and too long",
+        "a terrible plot",
+        "I hated every minute",
+        "awful, boring acting",
+        "what a dull mess",
+    ]
     model = po.AutoBayes().fit(good + bad, ["good"] * 5 + ["bad"] * 5)
-    proba = model.predict_proba(["loved this great story", "wonderful", "so boring and terrible", "dull"])[:, 1]
+    proba = model.predict_proba(["loved this great story", "wonderful", "so boring and terrible", "dull"])[
+        :, 1
+    ]
     assert proba[:2].min() > 0.6
     assert proba[2:].max() < 0.4
 
 
 def test_a_validation_row_is_scored_by_the_counts_of_the_other_folds():
     random = np.random.default_rng(0)
-    present, labels, weights = random.random((40, 9)) < 0.3, random.integers(3, size=40), random.random(40) + 0.5
+    present, labels, weights = (
+        random.random((40, 9)) < 0.3,
+        random.integers(3, size=40),
+        random.random(40) + 0.5,
+    )
     rows = Observations(labels, weights, np.arange(40) % 5, np.array([7, 20]), 3)
     matrix = TokenMatrix(ColumnCounts(range(9)), np.arange(9), sparse.csr_array(present))
     evidence, _ = out_of_fold(matrix, rows, matrix.row_lengths())
@@ -76,8 +101,15 @@ def test_a_validation_row_is_scored_by_the_counts_of_the_other_folds():
         totals = present.T @ (np.eye(3)[labels] * (weights * (rows.folds != rows.folds[row]))[:, None])
         seen, shares = totals.sum(axis=1, keepdims=True), totals.sum(axis=0) / totals.sum()
         bold, cautious = (np.log((totals / shares + prior) / (seen + prior)) for prior in (0.3, 3))
-        estimates = [bold, cautious, cautious * cautious.std(axis=1)[:, None], 4 * (totals - seen * shares) / (seen + 1)]
-        assert_allclose(evidence[:4, :, slot], present[row] @ estimates / np.sqrt(present[row].sum()), atol=1e-5)
+        estimates = [
+            bold,
+            cautious,
+            cautious * cautious.std(axis=1)[:, None],
+            4 * (totals - seen * shares) / (seen + 1),
+        ]
+        assert_allclose(
+            evidence[:4, :, slot], present[row] @ estimates / np.sqrt(present[row].sum()), atol=1e-5
+        )
 
 
 def test_many_classes_bound_the_vocabulary_and_the_memory(monkeypatch):
@@ -115,7 +147,9 @@ def test_single_rows_give_the_model_of_a_batch(loaded):
     for row in range(4, 29):
         model.partial_fit([texts[row]], [labels[row]])
         latest = model.predict_proba([f"{texts[row]} {texts[29]}"])
-    expected = batched.partial_fit(texts[4:29], labels[4:29]).predict_proba([f"{texts[28]} {texts[29]}", *texts])
+    expected = batched.partial_fit(texts[4:29], labels[4:29]).predict_proba(
+        [f"{texts[28]} {texts[29]}", *texts]
+    )
     assert_allclose(latest, expected[:1], atol=1e-12)
     assert_allclose(model.predict_proba(texts), expected[1:], atol=1e-12)
 
@@ -134,7 +168,10 @@ def test_a_forgotten_word_is_gone_from_the_model_and_its_file(loaded, batches, t
         model.forget([texts[row] for row in rows], labels[rows])
     assert not is_in_file()
     assert b"rumpelstiltskin" not in pickle.dumps(model)
-    assert po.load(tmp_path / "model.bayes").partial_fit(texts[2:20], labels[2:20]).score(*topics(90, seed=1)) > 0.9
+    assert (
+        po.load(tmp_path / "model.bayes").partial_fit(texts[2:20], labels[2:20]).score(*topics(90, seed=1))
+        > 0.9
+    )
 
 
 def test_forgetting_undoes_an_update(loaded):
@@ -147,10 +184,11 @@ def test_a_loaded_model_learns_a_new_class_from_twenty_texts():
     (texts, labels), (new, truth) = topics(1600, classes=4), topics(800, classes=4, seed=1)
     table = pd.DataFrame({"text": texts, "topic": labels})
     old, taught = table[labels < 3], table[labels == 3][:20]
-    fresh = po.AutoBayes().fit(pd.concat([old, taught]), "topic").predict(new)
-    updated = pickle.loads(pickle.dumps(po.AutoBayes().fit(old, "topic"))).partial_fit(taught).predict(new)
-    assert (updated == truth).mean() > (fresh == truth).mean() - 0.02
-    assert (updated[truth == 3] == 3).mean() > (fresh[truth == 3] == 3).mean() - 0.1
+    model = pickle.loads(pickle.dumps(po.AutoBayes().fit(old, "topic")))
+    was_right = model.predict(new) == truth
+    is_right = model.partial_fit(taught).predict(new) == truth
+    assert is_right[truth == 3].mean() > 0.7
+    assert is_right[truth < 3].mean() > was_right[truth < 3].mean() - 0.02
 
 
 def test_a_file_whose_tuned_evidence_is_cut_short_is_refused(tmp_path):

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from posteriori.auto.search import draw_sample, search
+from posteriori.auto.search import SearchRows, draw_sample, search
+from posteriori.auto.terms.token_family import TokenEvidence
 from posteriori.data.training import TrainingData
 from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.engine.schema import Plan
 from posteriori.runtime.errors import DataError
+from posteriori.summaries.totals import Totals
 
 
 @dataclass(frozen=True)
@@ -20,23 +22,31 @@ class AutoRecipe(Recipe):
         return False
 
     def plan(self, training: TrainingData) -> Plan:
-        planned = super().plan(training)
-        return search(draw_sample(training, planned, self.seed), planned, self.interactions, self.seed)
+        plan, _ = self._search(training, super().plan(training))
+        return plan
 
-    def resume(self, model: FittedModel) -> FittedModel:
-        """A model that found no terms has no structure to keep, so it searches the new rows."""
-        model = super().resume(model)
-        if len(model.statistics.blocks) > 1:
-            return model
-        return replace(model, statistics=replace(model.statistics, blocks=(), summaries=()))
-
-    def update_reads_twice(self, model: FittedModel) -> bool:
-        return super().update_reads_twice(model) or not model.statistics.blocks
+    def _search(self, training: TrainingData, planned: Plan) -> tuple[Plan, SearchRows]:
+        rows = draw_sample(training, planned, self.seed)
+        return search(rows, planned, self.interactions, self.seed), rows
 
     def replan(self, model: FittedModel, training: TrainingData) -> Plan:
-        if model.statistics.blocks:
-            return model.plan
-        return self.plan(replace(training, features=model.schema.names))
+        """Only a search can give a column terms."""
+        return model.plan
+
+    def forget(self, model: FittedModel, training: TrainingData) -> FittedModel:
+        """The terms stay, except for the words that no row has any more."""
+        smaller = super().forget(model, training)
+        blocks, summaries = list(smaller.statistics.blocks), list(smaller.statistics.summaries)
+        for position, (block, before) in enumerate(model.statistics.by_block()):
+            after = summaries[position]
+            if (
+                isinstance(block.family, TokenEvidence)
+                and isinstance(before, Totals)
+                and isinstance(after, Totals)
+            ):
+                family, summaries[position] = block.family.without_forgotten(before, after)
+                blocks[position] = block._replace(family=family)
+        return replace(smaller, statistics=replace(smaller.statistics, blocks=blocks, summaries=summaries))
 
     def merge(self, model: FittedModel, other: FittedModel) -> FittedModel:
         model.schema.merge(other.schema)  # a column that only one has is the plainer thing to be told

@@ -69,7 +69,9 @@ def search(rows: SearchRows, planned: Plan, interactions: bool, seed: int) -> Pl
     unused = tuple(name for name in used_columns(planned.blocks) if name not in accounted_for)
     unused_numbers = tuple(name for name in (*roles.numbers, *roles.counts) if name not in accounted_for)
     outgrown_at = _OUTGROWN * float(drawn.weights.sum()) if rows.total < FEWEST_ROWS // 2 else None
-    intercept = Intercept(weighed.intercept, unused_numbers, outgrown_at, weighed.found_nothing)
+    intercept = Intercept(
+        weighed.intercept, unused_numbers, outgrown_at, weighed.found_nothing, searches_again=True
+    )
     return Plan(replace(schema, undecided=()), [*weighed.blocks, Block(intercept, unused)])
 
 

@@ -1,15 +1,21 @@
 """The model that chooses its own terms."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from copy import copy
 from typing import Any, Self
 
+import numpy as np
 from sklearn.utils import check_random_state
 
 from posteriori.auto.recipe import AutoRecipe
 from posteriori.auto.terms.token_matrix import UndeclaredText
+from posteriori.auto.updates.memory import RowMemory
+from posteriori.auto.updates.recovery import RecoveringRecipe
 from posteriori.engine.decisions import Costs
+from posteriori.engine.online import few_rows
 from posteriori.engine.planning import Rules
+from posteriori.engine.recipe import Recipe
 from posteriori.estimators.model import Model
 from posteriori.families.categorical import Categorical
 from posteriori.families.family import Family
@@ -84,6 +90,8 @@ class AutoBayes(Model):
     True
     """
 
+    _memory: RowMemory | None = None
+
     def __init__(
         self,
         *,
@@ -117,6 +125,45 @@ class AutoBayes(Model):
                 _check_has_no_settings(name, family)
         rules = Rules(Gaussian(), Categorical(), UndeclaredText(), self.columns)
         return AutoRecipe(type(self).__name__, rules, self._settings(), bool(self.interactions), seed)
+
+    # The rows that it holds, so that an update can search again
+
+    @contextmanager
+    def _learning(self, *, afresh: bool = False) -> Iterator[Recipe]:
+        memory = RowMemory() if afresh else self._row_memory
+        yield RecoveringRecipe(**vars(self._recipe()), memory=memory)
+        self._memory = memory
+
+    @property
+    def _row_memory(self) -> RowMemory:
+        if self._memory is None:
+            self._memory = RowMemory()
+        return self._memory
+
+    def _update_online(self, X: Any, y: Any, sample_weight: Any, sign: float, classes: Any = None) -> bool:
+        """Single rows are held too, and those that call for a search are left to the general path."""
+        model, memory, arrival = self._model, self._row_memory, None
+        if sign > 0 and model is not None and memory.is_of_use(model):
+            few = few_rows(model, X, y, sample_weight, classes)
+            if few is None:
+                return False
+            table, labels, weights = few
+            known_labels = model.classes[[model.class_positions[label] for label in labels]]
+            arrival = memory.receive(model, table, known_labels, np.array(weights))
+            if arrival.due:
+                return False
+        if not super()._update_online(X, y, sample_weight, sign, classes):
+            return False
+        if arrival is None:
+            memory.clear()
+        else:
+            memory.add(arrival)
+        return True
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state.pop("_memory", None)
+        return state
 
     def refit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make a new model with this one's terms and weights, whose summaries come from these rows alone.

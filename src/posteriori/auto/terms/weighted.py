@@ -113,12 +113,18 @@ class Intercept(Weighted):
     heading, variants = "", ()
 
     def __init__(
-        self, weights: Weights, numbers: Names, outgrown_at: float | None, found_nothing: bool = False
+        self,
+        weights: Weights,
+        numbers: Names,
+        outgrown_at: float | None,
+        found_nothing: bool = False,
+        searches_again: bool = False,
     ) -> None:
         self.weights = weights
         self.numbers = numbers  # the unused columns that should hold numbers
         self.outgrown_at = outgrown_at  # if the search had few rows, the weight at which to advise a new one
         self.found_nothing = found_nothing
+        self.searches_again = searches_again  # when updates call for it; false only in version 1 files
 
     def summarise(self, rows: LabelledBatch, block: Block) -> EmptySummary:
         if self.numbers:

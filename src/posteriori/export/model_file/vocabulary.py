@@ -187,7 +187,9 @@ _INNER_FAMILIES = {
     "tree terms": _part(TreeTerms, "corrections", "weights"),
     "tree corrections": _part(Corrections, "trees", "values", "counts", "column_importance"),
     "token terms": _part(TokenEvidence, "counter", "grows", "tuned", "weights", "lifts_new_classes"),
-    "intercept": _part(Intercept, "weights", "outgrown_at", "found_nothing", unused_numbers="numbers"),
+    "intercept": _part(
+        Intercept, "weights", "outgrown_at", "found_nothing", "searches_again", unused_numbers="numbers"
+    ),
     "term weights": _part(Weights, "values", classes="labels", observation_weight="units"),
     "clusters": _part(Clusters, "centres", "counts"),
     "tuned tokens": _part(Tuned, "words", "tokens", "slope"),
