@@ -122,6 +122,17 @@ def test_rare_and_new_categories_are_pooled(card):
     assert card.score_points(row | {"home": "castle"}) == card.score_points(row | {"home": "tent"})
 
 
+def test_a_few_lucky_rows_do_not_put_new_categories_among_the_safest():
+    grades = {
+        "grade": list("AABBCCG"),
+        "bad": [0, 1, 0, 1, 0, 1, 0],
+        "count": [1990, 10, 1960, 40, 1900, 100, 6],
+    }
+    card = po.Scorecard().fit(grades, "bad", "count")
+    best, middle, new = card.score_points({"grade": ["A", "B", "Z"]})
+    assert new <= middle < best
+
+
 def test_the_table_is_the_arithmetic_of_given_edges():
     edges = {"age": [25, 26, 70], "income": [2000, 4000.5]}
     card = po.Scorecard(bins=edges, positive="bad").fit(TRAIN, "outcome ~ age + income")

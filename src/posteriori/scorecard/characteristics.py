@@ -156,9 +156,12 @@ def of_categories(column: Name, levels: Sequence[Any], counts: Array) -> tuple[C
 
 def _pool_categories(counts: Array) -> Array:
     """The pool of each category. Categories with like rates go together."""
-    rows, count = counts.sum(axis=0), counts.shape[1]
+    count = counts.shape[1]
     if count < 2 or scipy.special.chdtrc(count - 1, 2 * max(gain(counts), 0)) > _SIGNIFICANCE:
         return np.zeros(count, np.int64)
-    order = np.argsort(counts[1] / rows, kind="stable")
+    # A category with few rows is placed near the middle, so that luck cannot put it among the safest.
+    totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / totals + 1 / totals.min()
+    order = np.argsort(shares[1] / shares[0], kind="stable")
     starts = pool_monotone(counts[:, order], 1, _fewest_rows(counts), _MOST_RANGES)
     return np.searchsorted(starts, np.argsort(order), "right") - 1

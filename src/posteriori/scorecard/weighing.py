@@ -106,6 +106,10 @@ def _range_weights(sample: LabelledBatch, columns: Sequence[RangedColumn]) -> tu
             ]
     with serial_blas():
         weights, offset = fit_weights(evidence, sample.labels, sample.weights, range_counts)
+    # A column that is left with only its share of a fact need not be on the card, as the others can take that share.
+    earning = [column for column, weight in zip(strongest, weights, strict=False) if weight > 0]
+    if facts and 0 < len(earning) < len(strongest):
+        return _range_weights(sample, earning)
     return {name: weights[terms] * share_of_range[name] for name, terms in term_of_range.items()}, offset
 
 
