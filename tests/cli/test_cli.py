@@ -165,6 +165,7 @@ def test_weights_thresholds_and_labels_as_written(run):
     assert run("predict t.bayes t.csv").out.splitlines()[1].startswith("007,")
 
 
+@pytest.mark.filterwarnings("ignore:.*has only one row")
 def test_reading_options(run):
     Path("t.csv").write_bytes("x:zip:y\n1,234:10:é\n2,345:20:ü\n".encode("cp850"))
     reading = "--separator : --encoding cp850 --decimal , --type zip=string --jobs 1"
@@ -250,6 +251,7 @@ def test_show(run, penguins):
     assert sum(facts["importances"].values()) == pytest.approx(1)
 
 
+@pytest.mark.filterwarnings("ignore:.*gives the target away")
 def test_update_and_merge_equal_one_fit(run):
     for half in ("first", "second"):
         run(f"fit {half}.csv -t species --model naive -o {half}.bayes")

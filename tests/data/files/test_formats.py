@@ -217,7 +217,9 @@ def test_spss_and_sas(tmp_path, read):
     coded = SURVEY.assign(vote=[1.0, 2.0, None])
     pyreadstat.write_sav(coded, tmp_path / "t.sav", variable_value_labels={"vote": {1: "no", 2: "yes"}})
     assert read(tmp_path / "t.sav") == lists(SURVEY)
-    plain = pd.DataFrame({"AGE": SURVEY["age"], "TOWN": ["Bern", "Oslo", "Oslo"], "SIZE": [1.5, 2, 3]})
+    plain = pd.DataFrame(
+        {"AGE": SURVEY["age"], "TOWN": ["Newcastle upon Tyne", "Oslo", "Ely"], "SIZE": [1.5, 2, 3]}
+    )
     pyreadstat.write_xport(plain, tmp_path / "t.xpt", file_format_version=5)
     assert read(tmp_path / "t.xpt") == lists(plain)
 

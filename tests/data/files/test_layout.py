@@ -175,6 +175,11 @@ def test_rows_of_any_kind_are_not_taken_for_a_header(save, read, columns, write)
     assert list(read(path, header=False).values()) == [TABLE[name] for name in columns]
 
 
+def test_a_title_above_a_table_without_a_header_is_skipped(save, read):
+    path = save(as_workbook([["Plants of the garden"], *ROWS]))
+    assert list(read(path, header=False).values()) == list(TABLE.values())
+
+
 def test_a_first_row_that_could_be_either_is_pointed_out(save):
     path = save("Thanks,ham\n" + "see you at the station,ham\nwin a prize right now,spam\n" * 10)
     with pytest.warns(DataWarning, match="could be data.*header=False"):
@@ -205,6 +210,7 @@ ALIGNED = {
     "printed with its index": PLANTS.to_string(),
     "single spaces": PLANTS.to_csv(sep=" ", index=False),
     "quoted as R does": PLANTS.to_csv(sep=" ", index_label=False, quoting=2),
+    "named rows as R writes them": PLANTS.rename("p{}".format).to_csv(sep=" ", index_label=False),
     "ragged": "".join("  ".join(map(str, row)) + " \r\n" for row in [HEADER, *ROWS]),
     "titled": "Plants of the garden by the river\n\n" + PLANTS.to_string(index=False),
     "header as a comment": "# " + PLANTS.to_csv(sep=" ", index=False),
@@ -254,3 +260,8 @@ def test_questions_above_categories_are_no_row(save, read):
     rows = [["kind", "shade"], ["Which plant is it?", "How dark?"], *PLANTS[["kind", "shade"]].to_numpy()]
     with pytest.warns(DataWarning, match="line 2 holds units or descriptions"):
         assert read(save(as_csv(rows)))["kind"] == TABLE["kind"]
+
+
+def test_the_one_column_that_a_model_needs_may_hold_commas(save, read):
+    texts = ["well, well", "yes, please", "no, thanks", "fine"]
+    assert read(Files(save("text\n" + "\n".join(texts)), expected=["text"])) == {"text": texts}

@@ -1,4 +1,9 @@
-"""Reading tables from files as people save them, and writing results back."""
+"""Reading tables from files as people save them, and writing results back.
+
+``formats`` and ``text_formats`` pick a ``Reader`` for each file, and each format has a module of its name.
+In text and workbooks, ``layout`` finds the table with the help of ``headers``, and ``notes`` tells what is no
+row. Both compare cells with their columns' ``profiles``.
+"""
 
 from posteriori.data.files.collection import Files
 from posteriori.data.files.formats import SUFFIXES

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from posteriori.data.files.delimited import Converted
 from posteriori.data.files.gaps import first_lines, fixed_starts
+from posteriori.data.files.headers import usual_width
 from posteriori.data.files.layout import Layout
 from posteriori.data.files.options import ReadOptions
 from posteriori.data.files.profiles import is_figure
@@ -42,13 +43,8 @@ class Aligned(Converted):
     def read_header(
         self, head: TextBlock, sample: list[RawRow], options: ReadOptions, expected: Collection[str]
     ) -> Layout:
-        """NumPy and many instruments write the names as a comment, right above the first row."""
-        for index, (row, below) in enumerate(pairwise(sample)):
-            if row.cells[0] == b"#" and len(row.cells) == len(below.cells) + 1:
-                if any(map(is_figure, below.texts())) and below.cells[0] != b"#":
-                    sample[index] = row._replace(cells=row.cells[1:])
-            elif row.is_filled and not row.cells[0].startswith(b"#"):
-                break
+        if options.header is not False:
+            sample = _with_names_over_their_cells(sample)
         return super().read_header(head, sample, options, expected)
 
     def converted_lines(self, data: bytearray) -> bytearray:
@@ -64,6 +60,20 @@ class Aligned(Converted):
             "Its columns are lined up with spaces, so write NA for a missing cell and put quotes around a cell "
             f"of several words, or give {mention('ReadOptions.separator')}."
         )
+
+
+def _with_names_over_their_cells(sample: list[RawRow]) -> list[RawRow]:
+    """NumPy writes ``#`` before the names, and R writes none for its row names."""
+    width = usual_width([row.cells for row in sample])
+    first_row = next((index for index, row in enumerate(sample) if len(row.cells) == width), 0)
+    if first_row == 0 or not any(map(is_figure, sample[first_row].texts())):
+        return sample
+    header = sample[first_row - 1]
+    if header.cells[0] == b"#" and len(header.cells) == width + 1:
+        header = header._replace(cells=header.cells[1:])
+    elif len(header.cells) == width - 1 > 1 and not header.cells[0].startswith(b"#"):
+        header = header._replace(cells=[b"", *header.cells])
+    return [*sample[: first_row - 1], header, *sample[first_row:]]
 
 
 def _with_tabs_for_gaps(data: bytearray) -> bytearray:

@@ -24,7 +24,7 @@ _ATTRIBUTE_LINE = re.compile(_LINE_START + rb"@attribute[ \t]([^\r\n]*+)", re.IG
 _ATTRIBUTE = re.compile(
     rb"\s*+(?P<name>%b|[^\s{]++)\s*+(?:\{\s*+(?P<first>%b|[^,}]*+)|(?P<type>\w++))" % (_QUOTED, _QUOTED)
 )
-_QUOTED_OR_COMMENT = re.compile(rb"[ \t]*+(%b)[ \t]*+|(?<![^\s,])%%[^\r\n]*+" % _QUOTED)
+_QUOTED_OR_COMMENT = re.compile(rb"(?:(?<![ \t])[ \t]++)?(%b)[ \t]*+|(?<![^\s,])%%[^\r\n]*+" % _QUOTED)
 _SPARSE_ROW = re.compile(_LINE_START + rb"\{([^\r\n]*)\}[ \t]*+(?![^\r\n])")
 _SPARSE_ENTRY = re.compile(rb'(\d{1,9})\s*+("(?:[^"]|"")*+"|[^,]*+)')
 _ESCAPE = re.compile(rb"\\(.)")

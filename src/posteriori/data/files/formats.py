@@ -6,25 +6,19 @@ from collections.abc import Collection, Iterator
 from itertools import takewhile
 from pathlib import Path
 
-from posteriori.data.files.aligned import Aligned
-from posteriori.data.files.arff import STARTS_AS_ARFF, Arff
-from posteriori.data.files.delimited import Delimited
 from posteriori.data.files.encodings import (
     DETECTION_BYTES,
     detected_encoding,
     standard_name,
     tell_of_encoding,
 )
-from posteriori.data.files.fasttext import STARTS_AS_FASTTEXT, FastText
 from posteriori.data.files.folders import TextFolder, files_under
-from posteriori.data.files.gaps import first_lines, is_aligned
-from posteriori.data.files.libsvm import STARTS_AS_LIBSVM, Libsvm
+from posteriori.data.files.libsvm import Libsvm
 from posteriori.data.files.options import ReadOptions
 from posteriori.data.files.origin import Origin, Paths, matching_paths
 from posteriori.data.files.reader import Reader
-from posteriori.data.files.separators import find_separator
-from posteriori.data.files.tab import Tab, has_tab_header
-from posteriori.data.files.text import TextBlock, TextFile, line_breaks
+from posteriori.data.files.text import TextFile
+from posteriori.data.files.text_formats import reader_of_text
 from posteriori.runtime.errors import DataError, ParameterError
 from posteriori.runtime.mentions import mention
 
@@ -38,19 +32,13 @@ SUFFIXES = (
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _STATISTICAL = {
-    "Stata": re.compile(
-        rb"<stata_dta>|[\x66-\x73][\x00-\x02]\x01\x00"
-    ),  # until 2013: a version and a byte order
+    # Until 2013, Stata's files began with just a version and a byte order.
+    "Stata": re.compile(rb"<stata_dta>|[\x66-\x73][\x00-\x02]\x01\x00"),
     "SAS": re.compile(rb"\0{12}\xc2\xea\x81\x60"),
     "SAS transport": re.compile(rb"HEADER RECORD\*{7}LIB"),
     "SPSS": re.compile(rb"\$FL[23]"),
 }
 _MAGIC_BYTES = 32  # nearly every binary format has a zero this early, and no header of text does
-_JSON = re.compile(rb'(?:(?://|```)[^\r\n]*+)?\s*+(?P<list>\[\s*+)?\{\s*+["}]')
-_SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
-_COMMENTS_BUT_THE_LAST = re.compile(rb"(?:#[# ][^\r\n]*+(?:\r\n?|\n)(?=#[# ]))*+")
-_MOST_COMMENTS_SAMPLED = 50  # more would crowd the rows out of the sample
-_NAMED_TAB = re.compile(r"\.tab(\.(gz|zst|bz2|xz))?$", re.IGNORECASE)
 
 
 def open_readers(paths: Paths, options: ReadOptions, expected: Collection[str]) -> list[Reader]:
@@ -58,9 +46,10 @@ def open_readers(paths: Paths, options: ReadOptions, expected: Collection[str]) 
     given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not given:
         raise ParameterError("No file was given.")
-    readers = [
-        reader for path in given for reader in _readers_of(os.path.expanduser(path), options, expected)
-    ]
+    readers: list[Reader] = []
+    for path in given:
+        readers += _readers_of(os.path.expanduser(path), options, expected)
+    # A libsvm file names only the columns that are not all zeros, so each takes on those of the others.
     sparse_readers = [reader for reader in readers if isinstance(reader, Libsvm)]
     indexes = {index for reader in sparse_readers for index in reader.indexes}
     for reader in sparse_readers:
@@ -76,6 +65,7 @@ def _readers_of(path: str, options: ReadOptions, expected: Collection[str]) -> I
     if not matches:
         raise DataError(f"There is no file {path}.")
     if matches != [path] and all(map(_is_parquet, matches)):
+        # Folders that the pattern spells out are where the table is kept, and no columns of it.
         fixed_folders = takewhile(lambda name: not set(name) & set("*?["), Path(path).parent.parts)
         yield from _parquet_readers(str(Path(*fixed_folders)), matches)
     else:
@@ -138,73 +128,4 @@ def _reader_of_file(origin: Origin, options: ReadOptions, expected: Collection[s
                 f"If it is text, name its encoding with {mention('ReadOptions.encoding')}."
             )
         tell_of_encoding(origin.name, encoding)
-    return _reader_of_text(TextFile(origin, encoding), options, expected)
-
-
-def _reader_of_text(text: TextFile, options: ReadOptions, expected: Collection[str]) -> Reader:
-    head = text.head()
-    if json := _JSON.match(head.data):
-        from posteriori.data.files.jsonl import JsonLines
-
-        if json["list"]:
-            raise DataError(
-                f"{text.origin.name} is one JSON list. Save it as JSON Lines, with an object on each line."
-            )
-        return JsonLines(text, head)
-    if STARTS_AS_ARFF.match(head.data):
-        return Arff(text, head)
-    if options.separator is None and options.header is None:
-        if STARTS_AS_FASTTEXT.match(head.data):
-            return FastText(text, head)
-        if STARTS_AS_LIBSVM.match(head.data):
-            return Libsvm(text, head, expected)
-    return _reader_of_table(text, head, options, expected)
-
-
-def _reader_of_table(
-    text: TextFile, head: TextBlock, options: ReadOptions, expected: Collection[str]
-) -> Reader:
-    if options.header is not False and options.header_line is None:
-        is_named_tab = _NAMED_TAB.search(text.origin.name) is not None
-        for tab_separator, is_named in ((b"\t", is_named_tab), (b",", False)):
-            if has_tab_header(head, tab_separator, is_named):
-                return Tab(text, head, tab_separator, options)
-
-    declaration = _SEPARATOR_LINE.match(head.data)
-    declared = bytes(declaration[1]) if declaration else None
-    separator = options.separator.encode() if options.separator else declared
-    head = _from_first_line(text, head, options.header_line, has_declaration=declaration is not None)
-    if separator is not None and separator != b" ":
-        return Delimited(text, head, separator, options, expected)
-
-    lines = first_lines(head)
-    if separator == b" ":
-        is_padded = any("  " in line or line.startswith(" ") for line in lines[:1] + lines[-1:])
-        if not is_padded:
-            return Delimited(text, head, separator, options, expected)
-        return Aligned(text, head, options, expected)
-    if len(expected) == 1 and lines[:1] == list(expected) and not set(lines[0]) & set(",;|"):
-        return Delimited(text, head, b",", options, expected)  # the one column that a model needs
-    separator, steadiness = find_separator(head)
-    if is_aligned(lines, separator, steadiness):
-        return Aligned(text, head, options, expected)
-    return Delimited(text, head, separator, options, expected)
-
-
-def _from_first_line(
-    text: TextFile, head: TextBlock, header_line: int | None, has_declaration: bool
-) -> TextBlock:
-    """The head without the lines that are known to come before the table."""
-    if header_line is not None:
-        head = head.without_lines(header_line - 1)
-        if not head.data[:1].strip(b"\r\n"):
-            raise DataError(
-                f"{text.origin.name} has no header on line {header_line}. "
-                f"Give another {mention('ReadOptions.header_line')}, counting from 1."
-            )
-        return head
-    if has_declaration:
-        head = head.without_lines(1)
-    comments = _COMMENTS_BUT_THE_LAST.match(head.data)
-    count = line_breaks(comments[0]) if comments else 0
-    return head.without_lines(count) if count > _MOST_COMMENTS_SAMPLED else head
+    return reader_of_text(TextFile(origin, encoding), options, expected)

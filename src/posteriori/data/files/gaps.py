@@ -35,7 +35,7 @@ def is_aligned(lines: Sequence[str], separator: bytes, rival: Steadiness) -> boo
         header = "".join(_longest_paragraph(lines)[:1])
         return "  " in header and separator.decode() not in header and fixed_starts(lines) is not None
     rows = [_WORD.findall(line) for line in lines if line]
-    if len(rows) < 2 or (len(rows[0]) == 1 and not _has_wide_gaps(lines)):
+    if len(rows) < 2 or (len(rows[0]) == 1 and not has_wide_gaps(lines)):
         return False  # one word above the rest names a single column
     width = usual_width(rows)
     table = [row for row in rows if len(row) == width]
@@ -52,14 +52,14 @@ def is_aligned(lines: Sequence[str], separator: bytes, rival: Steadiness) -> boo
 def _leaves_spaces_a_chance(separator: bytes, lines: Sequence[str]) -> bool:
     """Only tabs among runs of spaces do, and commas inside numbers or quotes."""
     if separator == b"\t":
-        return _has_wide_gaps(lines)
+        return has_wide_gaps(lines)
     words = (word for line in _longest_paragraph(lines) for word in _WORD.findall(line))
     return separator == b"," and not any(
         _COMMA_OUTSIDE_NUMBER.search(word) for word in words if word[0] != '"'
     )
 
 
-def _has_wide_gaps(lines: Sequence[str]) -> bool:
+def has_wide_gaps(lines: Sequence[str]) -> bool:
     return 2 * sum("  " in line for line in lines) >= sum(map(bool, lines))
 
 
@@ -70,7 +70,7 @@ def _figure_columns(table: Sequence[Row]) -> int:
 
 def _looks_like_table(table: Sequence[Row], lines: Sequence[str]) -> bool:
     """Lines of text may also have the same number of words, but not in columns of figures or categories."""
-    if _has_wide_gaps(lines):
+    if has_wide_gaps(lines):
         return True
     profile = TableProfile(table[1:])
     columns = [profile[position] for position in range(len(table[0]))]
@@ -87,7 +87,7 @@ def fixed_starts(lines: Sequence[str]) -> list[int] | None:
     if (
         len(word_counts) < 2
         or len(table) < _FEWEST_FIXED_LINES
-        or not ("  " in table[0] or _has_wide_gaps(table))
+        or not ("  " in table[0] or has_wide_gaps(table))
     ):
         return None
     length = max(map(len, table))

@@ -7,9 +7,19 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from posteriori.data.files.profiles import Likeness, Row, TableProfile, fullness, is_figure, word_count
+from posteriori.data.files.profiles import (
+    ColumnProfile,
+    Likeness,
+    Row,
+    TableProfile,
+    fullness,
+    is_figure,
+    word_count,
+)
 
-_RULE = re.compile(r"[-=_+|: ]*[-=_]{3}[-=_+|: ]*|```\w*")
+LEAST_SHARE_OF_ROWS = 0.3  # among the first lines of a table. The others may be titles and notes
+
+_RULE = re.compile(r"(?=.*[-=_]{3})[-=_+|: ]++|```\w*")
 _MOST_TITLE_ROWS = 30  # that are full enough to be taken for a header at first
 _MOST_SUBHEADINGS = 4  # a survey's export has the questions and their identifiers, and a logger's has units
 _SCALE_LENGTH = 6  # one row of data in 360 is in order by chance at this length
@@ -42,19 +52,19 @@ class HeaderFinder:
         self.rows, self._missing = rows, missing
         self.filled = [index for index, row in enumerate(rows) if any(row)]
         table = [rows[index] for index in self.filled]
-        # However many lines of one cell surround a table, they do not make it one column wide.
+        # Titles and comments may outnumber a small table's rows, but do not make it one column wide.
         wider = [row for row in table if len(row) > 1]
-        self.width = usual_width(wider if len(wider) > 2 else table)
+        uncommented = [row for row in table if not row[0].startswith("#")]
+        is_wider = len(wider) > max(2, LEAST_SHARE_OF_ROWS * len(uncommented))
+        self.width = usual_width(wider if is_wider else table)
 
     def _profile_below(self, index: int) -> TableProfile:
         """The rows below one that may be the header, without its copies if it may come again on each page."""
         row = self.rows[index]
         below = [self.rows[later] for later in self.filled if later > index]
         others = TableProfile([other for other in below if other != row], self._missing)
-        if (
-            below.count(row) * _SHORTEST_PAGE <= len(below)
-            or others.likenesses(row)[Likeness.WORD_AMONG_FIGURES]
-        ):
+        is_rare = below.count(row) * _SHORTEST_PAGE <= len(below)
+        if is_rare or others.likenesses(row)[Likeness.WORD_AMONG_FIGURES]:
             return others
         return TableProfile(below, self._missing)
 
@@ -99,7 +109,7 @@ class HeaderFinder:
             return _stands_out(self.rows[later], self._profile_below(later))
         if len(names) < fullness(title) or (len(names) == fullness(title) and not self._may_be_title(first)):
             return False
-        if len(title) < len(names):
+        if len(title) < len(names):  # too short for a header, unless the rows start with their names
             return not self.votes(later).for_data
         return _stands_out(self.rows[later], self._profile_below(later))
 
@@ -134,15 +144,12 @@ class HeaderFinder:
         row, profile = self.rows[index], TableProfile(rows, self._missing)
         if not _stands_out(row, profile):
             return False
-        # Among categories, a rare row stands out too. Descriptions are also wordier, or are questions.
-        columns = ((profile[position], cell) for position, cell in enumerate(row))
-        is_wordier = (
-            column.holds_categories and word_count(cell) > column.most_words + 1 for column, cell in columns
-        )
-        has_question = any(cell.endswith("?") and len(cell) > 1 for cell in row)
-        return profile.likenesses(row)[Likeness.WORD_AMONG_FIGURES] > 0 or has_question or any(is_wordier)
+        if profile.likenesses(row)[Likeness.WORD_AMONG_FIGURES]:
+            return True
+        return any(_is_description(cell, profile[position]) for position, cell in enumerate(row))
 
     def votes(self, index: int) -> Votes:
+        """Whether a row is a header. Numbers that are names, such as years, have no vote."""
         row, profile = self.rows[index], self._profile_below(index)
         if _numbers_are_names(row, profile):
             row = ["" if is_figure(cell) else cell for cell in row]
@@ -157,13 +164,15 @@ class HeaderFinder:
 
     def first_row_of_data(self) -> int:
         """In a table without a header, the first row that is no title or comment."""
-        for index in self.filled:
-            row = self.rows[index]
-            is_short = len(row) < self.width
-            is_title = is_short and (row[0].startswith("#") or not any(map(is_figure, row)) or len(row) == 1)
-            if not is_title:
-                return index
-        return self.filled[0]
+        return next((index for index in self.filled if not self._is_title(index)), self.filled[0])
+
+    def _is_title(self, index: int) -> bool:
+        row = self.rows[index]
+        if len(row) < self.width:
+            return len(row) == 1 or row[0].startswith("#") or not any(map(is_figure, row))
+        # A spreadsheet pads it with empty cells.
+        is_lone_phrase = self.width > 2 and fullness(row) == 1 and word_count(row[0]) > 1
+        return is_lone_phrase and word_count(row[0]) > self._profile_below(index)[0].most_words
 
     def could_not_be_data(self, index: int, profile: TableProfile) -> bool:
         """Whether a copy of this row further down can only be a copy. A header of 0 and 1 could also be a row."""
@@ -180,6 +189,12 @@ def _stands_out(row: Row, profile: TableProfile) -> bool:
     return found[Likeness.WORD_AMONG_FIGURES] > 0 or found[Likeness.NEW_CATEGORY] > 1
 
 
+def _is_description(cell: str, column: ColumnProfile) -> bool:
+    """A rare category stands out too, but is no question, and has about as few words as the others."""
+    is_question = len(cell) > 1 and cell.endswith("?")
+    return column.holds_categories and (is_question or word_count(cell) > column.most_words + 1)
+
+
 def _fitting(found: Counter[Likeness]) -> int:
     return found[Likeness.SAME_VALUE] + found[Likeness.SAME_SHAPE] + found[Likeness.SAME_STYLE]
 
@@ -193,11 +208,12 @@ def _numbers_are_names(row: Row, profile: TableProfile) -> bool:
         return True
     steps = {later - earlier for earlier, later in pairwise(numbers)}
     has_word_to_decide = any(cell[:1].isalpha() for cell in row)
-    is_a_scale = len(numbers) >= _SCALE_LENGTH or (
-        len(numbers) > 2 and (len(steps) == 1 or has_word_to_decide)
-    )
+    shortest_scale = 3 if len(steps) == 1 or has_word_to_decide else _SCALE_LENGTH
+    if len(numbers) < shortest_scale:
+        return False
     below = profile.rows[:_MOST_TITLE_ROWS]
-    return is_a_scale and 2 * sum(_is_monotonic(_numbers(other)) for other in below) < len(below)
+    ordered_rows = sum(_is_monotonic(_numbers(other)) for other in below)
+    return 2 * ordered_rows < len(below)  # or the columns merely differ in size
 
 
 def _numbers(row: Row) -> list[float]:

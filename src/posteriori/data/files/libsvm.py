@@ -20,7 +20,7 @@ from posteriori.runtime.errors import DataError, LimitError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _LINE = rf"{_NUMBER}(?:[ \t]+qid:\d+)?(?:[ \t]+\d{{1,18}}:(?:{_NUMBER}|nan))*"
 _COMMENTS = r"(?:\s*+#[^\r\n]*+)*+\s*+"
 # A row of zeros is a label alone, so the first pair may come some lines down.

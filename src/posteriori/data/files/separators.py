@@ -4,12 +4,12 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from posteriori.data.files.headers import LEAST_SHARE_OF_ROWS
 from posteriori.data.files.layout import SAMPLE_ROWS
 from posteriori.data.files.records import records
 from posteriori.data.files.text import TextBlock
 
 _SEPARATORS = (b"\t", b";", b"|", b",")  # of two that fit equally well, the first is rarer inside cells
-_LEAST_SHARE = 0.3  # titles and notes may outnumber the rows of a small table
 
 
 class Steadiness(NamedTuple):
@@ -36,4 +36,4 @@ def find_separator(head: TextBlock) -> tuple[bytes, Steadiness]:
     """The separator that splits the most rows into the same number of cells. A single column gets a comma."""
     scores = {separator: steadiness(head, separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    return (best, scores[best]) if scores[best].share > _LEAST_SHARE else (b",", Steadiness(0, 1))
+    return (best, scores[best]) if scores[best].share > LEAST_SHARE_OF_ROWS else (b",", Steadiness(0, 1))

@@ -1,6 +1,7 @@
 """The files of Stata, SAS and SPSS, which pandas reads whole."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -74,7 +75,12 @@ def _sas(origin: Origin, encoding: str | None) -> pd.DataFrame:
 
 
 def _sas_transport(origin: Origin, encoding: str | None) -> pd.DataFrame:
-    frame = pd.read_sas(_unpacked(origin), format="xport", encoding=encoding or "latin-1")
+    content = _unpacked(origin)
+    with pd.read_sas(content, format="xport", encoding=encoding or "latin-1", iterator=True) as records:
+        # pandas takes spaces in the last rows for the padding that ends the file, and would lose those rows.
+        filled = len(content.getvalue().rstrip(b" ")) - records.record_start
+        records.nobs = math.ceil(filled / records.record_length)
+        frame = records.read()
     return frame.replace(_XPORT_ZERO, 0.0)
 
 
