@@ -28,6 +28,7 @@ _LEVEL_CELLS, _FEWEST_LEVELS = 2_000_000, 100  # the search counts only the comm
 _EVIDENCE_CELLS = 16_000_000  # terms times classes times validation rows, which each Newton step goes through
 _FEWEST_VALIDATED = 1000
 _MOST_COLUMN_TERMS = 128  # of one encoding; a Newton step's cost grows with the square of their number
+_MOST_CLASSES_FOR_PAIRS = 300  # a pair has hundreds of cells for each class
 _COLUMN_VARIANTS, _TEXT_VARIANTS, _OTHER_VARIANTS = 4, 13, 20
 
 
@@ -118,8 +119,9 @@ def _add_interactions(stack: Stack, sample: Sample, features: Sequence[Feature])
         return
     rows = RowCandidates(sample, joinable)
     stack.add([rows], as_corrections=True)
-    pairs = PairCandidates(sample, joinable, stack.validation.residuals(stack.proba))
-    stack.add([pairs], as_corrections=True)
+    if len(sample.classes) <= _MOST_CLASSES_FOR_PAIRS:
+        pairs = PairCandidates(sample, joinable, stack.validation.residuals(stack.proba))
+        stack.add([pairs], as_corrections=True)
     stack.prune(rows)
 
 

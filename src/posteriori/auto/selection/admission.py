@@ -25,7 +25,8 @@ _COST = 0.2  # in nats for each unit of weight, so that a useless term gets exac
 _SURE = 0.5  # past this trust in some term, the labels are plainly not noise
 _TRUST_ON_TRIAL = 0.2  # of a term that failed its test, but is tried because the labels are not noise
 _NEGLIGIBLE = 0.002  # of the loss
-_PRIOR_ROWS = 1000  # with a balanced size of this, the weights that terms have beforehand count for half
+_MOST_PULLED = 50  # more variants than this share their pull, or together they would outvote the rows
+_PRIOR_ROWS = 700  # with a balanced size of this, the weights that terms have beforehand count for half
 _PRIOR_RIDGE = 8.0  # holds a weight within about a third of the one it has beforehand
 
 
@@ -125,7 +126,8 @@ class Stack:
         ridge = np.minimum(
             tested.ridge, _PRIOR_RIDGE / np.sqrt(prior.clip(0.01))
         )  # a small prior is also surer
-        cost = (1 - self._prior_share) * tested.cost - self._prior_share * ridge * prior
+        pull = self._prior_share * min(1, _MOST_PULLED / len(evidence))
+        cost = (1 - pull) * tested.cost - pull * ridge * prior
         return Penalties(*np.where(has_prior, [trust, cost, ridge], tested))
 
     def _drop(self, is_dropped: Array) -> None:

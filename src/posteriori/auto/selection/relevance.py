@@ -34,7 +34,7 @@ _HOPELESS = 0.8  # past this chance of that, no feature is believed
 # Under `_FEW_ROWS`, a test would throw out most real features, so they all stay and are shrunk instead.
 _FEW_ROWS, _MANY_ROWS = 500, 1500
 _FALSE_DISCOVERIES = 0.01
-_LEAST_PROBABILITY = 0.03  # a feature that is less likely to be real would get next to no weight
+_LEAST_PROBABILITY = 0.05  # a feature that is less likely to be real would get next to no weight
 
 
 class Relevance(NamedTuple):

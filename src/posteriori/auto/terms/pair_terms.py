@@ -99,7 +99,7 @@ class PairTerms(CellTerms):
 class PairCandidates(CandidateTerms):
     """The pairs in whose cells the model so far errs most alike. ``features`` come strongest first."""
 
-    price = 1.25
+    price = 1.6  # high, since the pairs were picked for looking good on these very rows
     ridge = (3, 3)  # light, since the tables are already shrunk toward their margins
 
     def __init__(self, sample: Sample, features: Sequence[Feature], residuals: Array) -> None:

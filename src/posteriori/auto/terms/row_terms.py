@@ -153,7 +153,7 @@ class RowTerms(Weighted):
 class RowCandidates(CandidateTerms):
     """``features`` come strongest first."""
 
-    price = 0.3
+    price = 0.45  # low, since the test understates a term that could replace others
     ridge = (30, 30)  # heavy, since the gaps between log densities run to tens of nats
     tries = 100  # the features and the clusters were chosen with the validation rows' labels in sight
 

@@ -27,7 +27,7 @@ LEAST_PROBABILITY = np.float32(1e-12)
 
 _PATIENCE = 12  # trees without progress, and an eighth of those so far, before stopping
 _PROGRESS = 0.0005  # of the loss
-_LEAST_GAIN, _STANDARD_ERRORS = 0.002, 1.5  # of the loss and of the gain: trees must save more than both
+_LEAST_GAIN, _STANDARD_ERRORS = 0.002, 1.75  # of the loss and of the gain: trees must save more than both
 
 
 class BoostingRows(NamedTuple):
