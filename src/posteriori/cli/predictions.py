@@ -61,10 +61,11 @@ def predicted_batches(
     if reasons:
         # Reasons take a score for each term, so a batch must have fewer rows to take the same room.
         request = replace(request, scores=request.scores * (1 + scorer.term_count // 4))
-    batches = source.map(predicted, request)
-    no_rows = pa.table([[]] * len(names), names)
-    yield next(batches, no_rows)
-    yield from batches
+    with model.lookout.watching(source, predicted) as compute:
+        batches = source.map(compute, request)
+        no_rows = pa.table([[]] * len(names), names)
+        yield next(batches, no_rows)
+        yield from batches
 
 
 def _as_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -3,23 +3,25 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
+from posteriori.data.parsing.columns import categories_of, spread_rows, take
 from posteriori.data.sources.matrix import Matrix
 from posteriori.data.sources.table import LARGEST, Table
 from posteriori.encoding.finders import FIRST, MISSING, UNSEEN, ColumnFinder, RunFinder, united_levels
-from posteriori.runtime.errors import listing, warn
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import prefetch
 from posteriori.runtime.records import Array, Name, Names, Record, checked_end, offsets_of, union
 
-__all__ = ["FIRST", "MISSING", "UNSEEN", "Bins", "Cells", "Levels", "edges_up_to"]
+__all__ = ["FIRST", "MISSING", "UNSEEN", "Bins", "Cells", "Levels", "Unseen", "edges_up_to"]
 
 Places = Array | slice
 _ALL = slice(None)
-_TELLING_ROWS = 50
+_NOTED_ROWS = 250  # of a batch, which is enough to tell a large share of unseen values
+_NOTED_SHARE = 0.2
+_NOTED_EXAMPLES = 8
 _IN_STEP = 64  # searches that go side by side, so that none waits for its own loads
 
 
@@ -84,21 +86,21 @@ class Levels(Cells):
             raise ValueError("codes do not start from 0")
         return {}
 
-    def united(self, other: "Levels") -> tuple["Levels", Places, Places]:
+    def united(self, other: "Levels") -> tuple["Levels", "Unseen", Places, Places]:
         if self.columns == other.columns and self.levels == other.levels:
             return self, _ALL, _ALL
         columns, terms = union(self.columns, other.columns)
         levels = [*self.levels, *[range(0)] * (len(columns) - len(self.columns))]
-        rearranged = {}
-        for at, (term, theirs) in enumerate(zip(terms.tolist(), other.levels, strict=True)):
+        rearranged = {}  # for each of the other's terms whose levels move, where they go
+        for other_term, (term, theirs) in enumerate(zip(terms.tolist(), other.levels, strict=True)):
             if isinstance(theirs, range) and isinstance(levels[term], range):
                 levels[term] = max(levels[term], theirs, key=len)
             elif theirs != levels[term]:
-                levels[term], rearranged[at] = united_levels(levels[term], theirs)
+                levels[term], rearranged[other_term] = united_levels(levels[term], theirs)
         cells = Levels(columns, levels)
         places = _moved(other, cells.offsets[terms])
-        for at, own in rearranged.items():
-            places[other.span(at)] = cells.offsets[terms[at]] + FIRST + own
+        for other_term, positions in rearranged.items():
+            places[other.span(other_term)] = cells.offsets[terms[other_term]] + FIRST + positions
         return cells, _moved(self, cells.offsets[: len(self.columns)]), places
 
     @cached_property
@@ -111,45 +113,54 @@ class Levels(Cells):
 
     def codes(self, table: Table) -> Array:
         cells = self.quiet_codes(table)
-        if len(cells) >= _TELLING_ROWS and table.start == 0 and not table.is_numeric:
-            self._warn_if_foreign(cells[: 4 * _TELLING_ROWS])
+        if table.unseen_notes is not None and len(cells):
+            table.unseen_notes.append(self._unseen(table, cells))
         return cells
+
+    def _unseen(self, table: Table, cells: Array) -> "Unseen":
+        rows = spread_rows(len(cells), _NOTED_ROWS)
+        some = cells[rows]
+        known, unseen = (some != MISSING).sum(axis=0), (some == UNSEEN).sum(axis=0)
+        examples = {}
+        for term in np.flatnonzero(unseen > _NOTED_SHARE * known).tolist():
+            first_rows = rows[some[:, term] == UNSEEN][:_NOTED_EXAMPLES]
+            _, examples[term] = categories_of(take(table.column(self.columns[term]), first_rows))
+        scale = len(cells) / len(rows)
+        return Unseen(self, len(cells), scale * known, scale * unseen, examples)
 
     def quiet_codes(self, table: Table) -> Array:
         """For levels that are only some of those that training had, so that an unseen value means nothing amiss."""
-        cells, finite = np.empty((len(table), len(self.columns)), np.int32), True
-        if table.row_count == 1 and not table.is_numeric and isinstance(table, Matrix):
+        cells = np.empty((len(table), len(self.columns)), np.int32)
+        if table.is_numeric:
+            for rows, strip, values in table.stored_numbers(self.columns):
+                if not self._find_numbers(values, cells[rows], strip.start):
+                    table.check_numbers(self.columns)
+        elif table.row_count == 1 and isinstance(table, Matrix):
             row = table.row_categories(self.columns)
             if np.inf in row or -np.inf in row:
-                table.check_numbers(
-                    [name for name, own in zip(self.columns, row, strict=True) if own in (np.inf, -np.inf)]
-                )
+                pairs = zip(self.columns, row, strict=True)
+                table.check_numbers([name for name, value in pairs if value in (np.inf, -np.inf)])
             cells[0] = [finder.by_value[value] for finder, value in zip(self.finders, row, strict=True)]
-        elif not table.is_numeric:
+        else:
             for term, (name, finder) in enumerate(zip(self.columns, self.finders, strict=True)):
                 if not finder.find(table.column(name), cells, term):
                     table.check_numbers([name])
-        else:
-            for rows, strip, values in table.stored_numbers(self.columns):
-                finite &= self._find_numbers(values, cells[rows], strip.start)
-        if not finite:
-            table.check_numbers(self.columns)
         return cells
-
-    def _warn_if_foreign(self, cells: Array) -> None:
-        is_foreign = (cells.max(axis=0) < FIRST) & ((cells == UNSEEN).sum(axis=0) >= _TELLING_ROWS)
-        for term in np.flatnonzero(
-            is_foreign & (self.widths < 2 * _TELLING_ROWS) & (self.widths > FIRST)
-        ).tolist():
-            warn(
-                f"None of the first values of column {self.columns[term]!r} was seen in training, so they add no "
-                f"evidence. The model knows {listing(self.levels[term], 4)}. Check how they are spelt."
-            )
 
     def _find_numbers(self, values: Array, cells: Array, left: int) -> bool:
         if self._run_finder is not None:
             return self._run_finder.find(values, cells, left, left)
         return all(self.finders[term].find(column, cells, term) for term, column in enumerate(values.T, left))
+
+
+class Unseen(NamedTuple):
+    """For each column of some levels, about how many of a batch's rows have a value, and one that is not a level."""
+
+    levels: Levels
+    row_count: int
+    known: Array
+    unseen: Array
+    examples: dict[int, list[Any]]  # by term, where they are common
 
 
 def _moved(cells: Cells, starts: Array) -> Array:
@@ -165,7 +176,7 @@ class Bins(Cells):
 
     @classmethod
     def of(cls, columns: Names, edges: Sequence[Array]) -> "Bins":
-        return cls(columns, np.concatenate([np.empty(0), *edges]), offsets_of([len(own) for own in edges]))
+        return cls(columns, np.concatenate([np.empty(0), *edges]), offsets_of(list(map(len, edges))))
 
     def sizes(self) -> Mapping[str, int]:
         return {"edges": checked_end(self.edge_offsets, len(self.columns))}
@@ -182,7 +193,9 @@ class Bins(Cells):
         if self.columns == other.columns:
             return self, _ALL, _ALL
         columns, terms = union(self.columns, other.columns)
-        edges = {name: side.edges_of(at) for side in (self, other) for at, name in enumerate(side.columns)}
+        edges = {
+            name: side.edges_of(term) for side in (self, other) for term, name in enumerate(side.columns)
+        }
         bins = Bins.of(columns, [edges[name] for name in columns])
         return bins, slice(self.offsets[-1]), _moved(other, bins.offsets[terms])
 
@@ -218,6 +231,7 @@ def edges_up_to(edges: Array, first: int, count: int, value: float) -> int:
 
 @kernel
 def _bin(values: Array, edges: Array, offsets: Array, cells: Array, left: int) -> bool:
+    """The search of ``edges_up_to``, for many rows at once. Returns False if a value is too large."""
     sound = True
     numbers, low = np.empty(_IN_STEP), np.empty(_IN_STEP, np.uint64)
     for top in range(0, len(values), _IN_STEP):
@@ -230,7 +244,8 @@ def _bin(values: Array, edges: Array, offsets: Array, cells: Array, left: int) -
             while count > 1:
                 half = np.uint64(count >> 1)
                 for row in range(height):
-                    low[row] += half & -np.uint64(edges[low[row] + half - np.uint64(1)] <= numbers[row])
+                    is_above = edges[low[row] + half - np.uint64(1)] <= numbers[row]
+                    low[row] += half & -np.uint64(is_above)  # a mask, since a branch would be mispredicted
                 count -= count >> 1
             for row in range(height):
                 sound &= not abs(numbers[row]) > LARGEST

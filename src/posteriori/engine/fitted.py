@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from posteriori.data.parsing.columns import spread_rows
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
 from posteriori.data.training import DataWithTarget, TrainingData
@@ -19,6 +20,7 @@ from posteriori.engine.schema import Plan, Schema
 from posteriori.engine.scorer import Scorer
 from posteriori.engine.settings import Settings
 from posteriori.engine.statistics import Statistics, summarise, used_columns
+from posteriori.engine.strange_values import Lookout
 from posteriori.engine.targets import with_declared_classes
 from posteriori.engine.tuning import best_threshold, sketch_scores
 from posteriori.families.context import Classes, Parameters
@@ -28,6 +30,7 @@ from posteriori.runtime.threads import thread_limit
 from posteriori.summaries.sketch import Sketch
 
 _FEW_ROWS = 16  # too few to be worth cutting into batches
+_GLANCE = 200  # rows
 
 
 class FittedModel(Record):
@@ -256,6 +259,10 @@ class FittedModel(Record):
     def request(self) -> Request:
         return Request(self.columns, self.schema.kinds, len(self.classes))
 
+    @cached_property
+    def lookout(self) -> Lookout:
+        return Lookout(self.schema, self.statistics, self.columns)
+
     def open(self, data: Any) -> Source:
         """Anything that holds rows, as a source with this model's names for the columns."""
         rows = data.source if isinstance(data, DataWithTarget) else data
@@ -273,13 +280,19 @@ class FittedModel(Record):
         """The probability of each class for each row, of shape (rows, classes). It is lazy for Dask."""
         return self.collect(self.open(data), self.scorer.proba, len(self.classes))
 
+    def warn_of_strange_values(self, source: Source) -> None:
+        """As ``collect`` does, for a pass that does not go through it. Files are judged by their first rows."""
+        if source.named:
+            head = source.head(self.request, _GLANCE)
+            self.collect(head.take(spread_rows(len(head), _GLANCE)), self.scorer.scores, len(self.classes))
+
     def collect(
         self, source: Source, compute: Callable[[Table], Array], *shape: int, dtype: Any = float
     ) -> Any:
         """Run ``compute`` on every batch. ``shape`` and ``dtype`` are those of its result for one row."""
         if isinstance(source, Table) and 0 < source.row_count <= _FEW_ROWS:
             return compute(source)
-        with thread_limit(self.settings.n_jobs):
+        with thread_limit(self.settings.n_jobs), self.lookout.watching(source, compute) as compute:
             return source.collect(compute, self.request, np.empty((0, *shape), dtype))
 
 

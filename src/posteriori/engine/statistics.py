@@ -164,9 +164,11 @@ def warn_of_unlabelled(statistics: Statistics, target: Name | None) -> None:
 
 
 def used_columns(blocks: Sequence[Block]) -> Names:
-    if len(blocks) == 1:
-        return blocks[0].columns
-    return tuple(dict.fromkeys(name for block in blocks for name in block.columns))
+    """The columns that the blocks read."""
+    used = [block for block in blocks if len(block.family.unused(block.columns)) < len(block.columns)]
+    if len(used) == 1:
+        return used[0].columns
+    return tuple(dict.fromkeys(name for block in used for name in block.columns))
 
 
 def _joins(left: Block, right: Block) -> bool:

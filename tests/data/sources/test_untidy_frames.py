@@ -87,7 +87,7 @@ def test_a_category_is_found_as_another_reader_spells_it(learnt, given, copies):
 
 def test_a_column_of_nothing_but_unseen_categories_draws_a_warning():
     model = po.NaiveBayes().fit(TABLE, "label")
-    with pytest.warns(po.DataWarning, match="values of column 'colour' was seen"):
+    with pytest.warns(po.DataWarning, match="100% of the values of column 'colour' were not seen"):
         model.predict(TABLE.assign(colour=TABLE["colour"] + "ish"))
 
 

@@ -37,6 +37,7 @@ _FEWEST_PREVIEW_ROWS, _MOST_PREVIEW_ROWS = 1000, 100_000
 class Partitions(Source):
     """A Dask DataFrame or array."""
 
+    is_lazy = True
     _is_read_again = False
 
     def __init__(self, collection: Any) -> None:

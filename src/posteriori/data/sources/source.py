@@ -59,6 +59,7 @@ class Source(ABC):
     declared_categories: Names = ()
     row_count: int | None = None
     is_documents = False  # a bare list of strings
+    is_lazy = False  # whether ``collect`` leaves the work for later
 
     conventions: Conventions = NO_CONVENTIONS  # those of the model that the rows are for
     overrides = Overrides()

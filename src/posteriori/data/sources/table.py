@@ -53,6 +53,7 @@ class Table(Source):
     kept: pa.Table = None  # see Request
     side_arrays: Mapping[str, cells.Column]
     place: Callable[[int], str] = staticmethod(_position)  # where a row is, in words for a message
+    unseen_notes: list[Any] | None = None  # if there is one, whatever looks up categories reports to it
     is_from_pandas = False
     _fewest_batch_rows = 64
 
@@ -101,6 +102,9 @@ class Table(Source):
         twin = self._like(names=names)
         twin.__dict__.pop("positions", None)
         return twin
+
+    def noting_unseen(self, notes: list[Any]) -> Self:
+        return self._like(unseen_notes=notes)
 
     # Parsing
 

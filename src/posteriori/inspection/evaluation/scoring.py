@@ -117,6 +117,8 @@ def outcomes_of(
     """Score the rows in one pass, with a model for each fold or, without folds, with a single model."""
     room = room_for(training, len(classes)) if room is None else room
     rules = [(model.scorer, model.decision) for model in models]  # the summaries need not go to a cluster
+    if folds is None:
+        models[0].warn_of_strange_values(training.source)
     request = models[0].request if folds is None else request_for(models)
     score_batch = partial(_score_batch, rules, classes, folds, groups, room)
     return training.map_reduce(score_batch, Outcomes.merge, request)
