@@ -1,5 +1,6 @@
 """Labels as people type them: in another letter case, with spaces or a full stop, or as a mark for "unknown"."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -61,13 +62,16 @@ class LabelReader:
         if values.dtype.kind not in "OU" or set(map(type, values.tolist())) != {str}:
             self.known = values[:0]
             return
-        counts = np.bincount(codes[codes >= 0], minlength=len(values))
-        commonest_first = [tidy(values[code]) for code in np.argsort(-counts, kind="stable") if counts[code]]
-        labels = [label for label in dict.fromkeys(commonest_first) if label not in _UNLABELLED]
+        counts: Counter[str] = Counter()
+        for value, count in zip(
+            values.tolist(), np.bincount(codes + 1, minlength=len(values) + 1)[1:], strict=True
+        ):
+            counts[tidy(value)] += int(count)
+        labels = [label for label, count in counts.most_common() if count and label not in _UNLABELLED]
         names: dict[Hashable, str] = {}
         for label in labels:
             names.setdefault(spelling_key(label, len(labels)), label)
-        if "NA" in commonest_first and _may_stand_beside_na(list(names.values())):
+        if counts["NA"] and _may_stand_beside_na(list(names.values())):
             names["na"] = "NA"
             self._tell(
                 f"The label 'NA' in column {self.target!r} is taken for a class. "

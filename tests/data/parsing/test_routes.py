@@ -39,7 +39,7 @@ COLUMNS = {
         lambda numbers: [f"{number / 50:.2f}%" for number in numbers],
         lambda numbers: numbers / 5000,
     ),
-    "grouped": (lambda numbers: [f"{number * 173:,}" for number in numbers], lambda numbers: numbers * 173),
+    "grouped": (lambda numbers: [f"{number * 1730:,}" for number in numbers], lambda numbers: numbers * 1730),
     "euros": (
         lambda numbers: [f"{number / 4:.2f} €".replace(".", ",") for number in numbers],
         lambda numbers: numbers / 4,

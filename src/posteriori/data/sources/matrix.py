@@ -66,15 +66,15 @@ class Matrix(Table):
             return self
         if stored != "O" or self.row_count > FEW_ROWS or self.overrides.decimal:
             return super().parsed(request)
-        table = self
-        for index, row in enumerate(self.values.tolist()):
+        for row in self.values.tolist():
             parsed_row = plain_row(row, self.names, request.kind_of_each, conventions)
-            if parsed_row is None:
+            if parsed_row is row:
+                continue
+            # Several rows of strings may between them prove a convention.
+            if parsed_row is None or self.row_count > 1:
                 return super().parsed(request)
-            if parsed_row is not row:
-                table = self._like(values=self.values.copy()) if table is self else table
-                table.values[index] = np.fromiter(parsed_row, object, len(row))
-        return table
+            return self._like(values=np.fromiter(parsed_row, object, len(row))[None])
+        return self
 
     def _select(self, columns: Names) -> slice | list[int]:
         """An index for the columns, which is a slice, and so copies nothing, if they are side by side."""
