@@ -41,8 +41,11 @@ def test_an_identifier_is_in_no_file_report_or_query(estimator, repeats, tmp_pat
     with pytest.warns(po.DataWarning, match="'email'.*left out as an identifier"):
         model = estimator().fit(table, "y")
     model.partial_fit(table).save(tmp_path / "m.bayes")
-    for content in ((tmp_path / "m.bayes").read_bytes(), pickle.dumps(model), model.to_sql("t").encode()):
-        assert b"example" not in content
+    contents = [(tmp_path / "m.bayes").read_bytes(), pickle.dumps(model), model.to_sql("t").encode()]
+    if estimator is po.AutoBayes and repeats:
+        model.report(tmp_path / "report.html", table)
+        contents.append((tmp_path / "report.html").read_bytes())
+    assert not any(b"@example" in content for content in contents)
     assert_allclose(model.predict_proba(TABLE), model.predict_proba(table))
 
 
@@ -76,6 +79,8 @@ SERIALS = {
     "counting": np.arange(ROWS) + 1001,
     "in tens": 10 * np.arange(ROWS),
     "a shuffled sample": RANDOM.permutation(3 * ROWS)[:ROWS],
+    "accounts": [f"DE44 3704 0044 {row:04} {7 * row:04} 00" for row in range(ROWS)],
+    "with a stand-in": [address if row % 3 else "unknown" for row, address in enumerate(ADDRESSES)],
     "padded": [f"{row:06}" for row in range(ROWS)],
     "with a prefix": [f"INV-2024-{row}" for row in range(ROWS)],
 }

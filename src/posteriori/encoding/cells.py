@@ -86,7 +86,7 @@ class Levels(Cells):
             raise ValueError("codes do not start from 0")
         return {}
 
-    def united(self, other: "Levels") -> tuple["Levels", "Unseen", Places, Places]:
+    def united(self, other: "Levels") -> tuple["Levels", Places, Places]:
         if self.columns == other.columns and self.levels == other.levels:
             return self, _ALL, _ALL
         columns, terms = union(self.columns, other.columns)

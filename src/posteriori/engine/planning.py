@@ -60,7 +60,7 @@ def plan_columns(training: TrainingData, rules: Rules, only: Names | None = None
     names = features if only is None else only
     blocks = planner.blocks(names)
     awaits_values = training.more_to_come and planner.empty_columns
-    if not blocks and only is None and not awaits_values and source.row_count != 0:
+    if not blocks and only is None and not awaits_values and len(source.preview(names[:1])):
         raise _nothing_to_use(planner.left_out)
     used = blocks[0].columns if len(blocks) == 1 else [name for block in blocks for name in block.columns]
     conventions = source.conventions_for(Request(used, planner.kinds))
@@ -86,7 +86,7 @@ def _nothing_to_use(left_out: Mapping[Name, str]) -> DataError:
     shown = ", ".join(reasons[:_REASONS_SHOWN]) + (", ..." if len(reasons) > _REASONS_SHOWN else "")
     return DataError(
         f"No column is left to learn from. These are left out: {shown}. "
-        f"Add a column, or give one of these a family with {mention('columns')}."
+        f"Add a column, or give one of these a family through {mention('columns')}."
     )
 
 

@@ -116,7 +116,8 @@ class Lookout:
                 )
 
     def _warn_of_far_values(self, notes: list[_FarValues]) -> None:
-        known, far = sum(note.known for note in notes), sum(note.far for note in notes)
+        known = np.sum([note.known for note in notes], axis=0)
+        far = np.sum([note.far for note in notes], axis=0)
         for position in np.flatnonzero(_is_large(far, known, _LARGE_SHARE)).tolist():
             example = next(note.example[position] for note in notes if note.far[position])
             shown = _date_text if self.is_date[position] else "{:.6g}".format

@@ -24,6 +24,7 @@ _GLANCE_CELLS = 2**16
 _FEWEST_GLANCE_ROWS = 64
 _MOST_COLUMNS = _GLANCE_CELLS // _FEWEST_GLANCE_ROWS  # among more, some would seem to leak by chance
 _FIRST_ROWS = 32
+_STAND_IN_SHARE = 0.05
 _STRING_ROWS = 20_000  # the top of a file may be empty or sorted
 _CODE_NAME = re.compile(r"zip|post|plz|code|fips|sku|phone|account", re.IGNORECASE)
 
@@ -94,22 +95,16 @@ class Survey:
 
     def variety(self, name: Name) -> tuple[int, int]:
         """How many rows have a value, and how many distinct ones. It looks further for as long as few repeat."""
-        seen = self.seen(name)
-        row_count, value_count = seen.row_count, len(seen.values)
-        rows_read = len(seen.codes)
+        codes = self.seen(name).codes
+        variety = _variety(codes)
         for wanted in (_STRING_ROWS, identifiers.MOST_ROWS):
-            if rows_read < _GLANCE or not identifiers.is_nearly_unique(row_count, value_count):
+            if len(codes) < _GLANCE or not identifiers.is_nearly_unique(*variety):
                 break
             table = self._strings if len(self._strings) >= wanted else self._head([name], wanted)
-            if len(table) > rows_read:
+            if len(table) > len(codes):
                 codes, _ = cells.factorize(table.column(name)[:wanted])
-                counts = np.bincount(codes[codes >= 0])
-                rows_read, row_count, value_count = (
-                    len(codes),
-                    int(counts.sum()),
-                    int(np.count_nonzero(counts)),
-                )
-        return row_count, value_count
+                variety = _variety(codes)
+        return variety
 
     def near_miss(self, name: Name) -> str | None:
         """Why a column that looks like numbers or dates is not read as such."""
@@ -185,3 +180,13 @@ class Survey:
         seen = self._seen.get(name)
         has_same_rows = seen and len(seen.codes) == len(glance) and len(self._strings) == len(self.head)
         return seen.codes if seen and has_same_rows else Seen.of(glance.column(name)).codes
+
+
+def _variety(codes: Array) -> tuple[int, int]:
+    """The numbers of rows and of values, without a stand-in such as "unknown" that fills many rows."""
+    counts = np.bincount(codes + 1)[1:]
+    row_count, value_count = int(counts.sum()), int(np.count_nonzero(counts))
+    commonest = int(counts.max(initial=0))
+    if _STAND_IN_SHARE * row_count < commonest <= row_count / 2 and value_count > identifiers.FEWEST_ROWS:
+        return row_count - commonest + 1, value_count
+    return row_count, value_count

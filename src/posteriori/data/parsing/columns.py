@@ -49,11 +49,7 @@ class UnreadableCell(Exception):
 def as_column(values: Any) -> Column:
     """Any one-dimensional collection as a column, without a copy where it can be helped."""
     if isinstance(values, pd.Series | pd.Index):
-        stored = values.values
-        is_converted = (
-            type(stored) is np.ndarray and stored.dtype.kind in "OM" and stored.dtype != values.dtype
-        )
-        values = values.array if is_converted else stored
+        values = values.values if isinstance(values.dtype, np.dtype) else values.array
     if isinstance(values, np.ndarray):
         return _from_numpy(values)
     if isinstance(values, pa.Array | pa.ChunkedArray):

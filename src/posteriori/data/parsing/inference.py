@@ -45,7 +45,7 @@ def guess(values: pa.Array) -> Guess:
     if any(map(numbers.may_be_one, probe)):
         understood = numbers.read_either_way(distinct)
         if _is_mostly(understood, coded):
-            if numbers.are_codes(distinct, len(values)):
+            if numbers.are_codes(distinct, len(values)) or _are_top_coded(distinct, understood):
                 return Guess(Kind.STRING)
             may_be_codes = numbers.are_whole(distinct) and not numbers.padded(distinct).true_count
             return Guess(Kind.NUMBER, understood.null_count > 0, may_be_codes)
@@ -87,6 +87,14 @@ def _is_mostly(understood: pa.Array, coded: pa.DictionaryArray) -> bool:
     stray_cells = len(coded) - fitting_cells
     are_rare = stray_cells <= max(1, len(coded) // 100)
     return fitting_cells > stray_cells and (are_rare or values > 10 * words)
+
+
+def _are_top_coded(distinct: pa.Array, understood: pa.Array) -> bool:
+    """In 0, 1, 2 and "3+", the last is no slip, however rare."""
+    if not understood.null_count or len(distinct) > _MANY_VALUES:
+        return False
+    strays = distinct.filter(understood.is_null())
+    return not cells.matching(strays, r"\d+ ?(?:\+|(?:or )?more)|[<>]=? ?\d+").null_count
 
 
 def near_miss(distinct: Sequence[str]) -> str | None:

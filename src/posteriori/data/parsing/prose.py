@@ -17,6 +17,10 @@ _WORD = re.compile(rf"[{UNSPACED_RANGES}]{{1,2}}|[^\s{UNSPACED_RANGES}]+")
 _EMOJI = "\u2600-\u27bf\U0001f300-\U0001faff"
 # Within a string that has no spaces: three or more letters that touch no digit, or one emoji.
 _INNER_WORD = re.compile(rf"(?<![^\W_])[^\W\d_]{{3,}}(?![^\W_])|[{_EMOJI}]")
+_GROUPED_DIGITS = re.compile(
+    r"(?:[A-Z]{2}\d\d(?: [A-Z]{4})?|[+(\d])[-\d ()/.]{6,38}"
+)  # an IBAN starts with letters
+_LENGTHS_OF_NUMBERS = 4  # lists of numbers, which are text of a sort, vary more
 _EMAIL_ADDRESS = re.compile(r"[^@\s/]+@[^@\s/]+\.\w+")
 
 
@@ -26,6 +30,8 @@ def are_sentences(values: Sequence[object]) -> bool:
 
 def is_text(row_count: float, values: Sequence[object]) -> bool:
     """Whether these distinct values of so many rows say more as words than as wholes."""
+    if _are_grouped_digits(values):
+        return False
     length = _mean_word_count(values)
     if length >= _SENTENCE:
         return len(values) > MANY_VALUES or 2 * len(values) > row_count
@@ -43,6 +49,14 @@ def is_text(row_count: float, values: Sequence[object]) -> bool:
 def _mean_word_count(values: Sequence[object]) -> float:
     starts = [str(value)[:_CHARACTERS_READ] for value in values[:_VALUES_READ]]
     return len(_WORD.findall(" ".join(starts))) / max(1, len(starts))
+
+
+def _are_grouped_digits(values: Sequence[object]) -> bool:
+    """Account, card and telephone numbers have spaces, but no words."""
+    some = values[:_VALUES_READ]
+    if not all(isinstance(value, str) and _GROUPED_DIGITS.fullmatch(value) for value in some):
+        return False
+    return len({len(str(value)) for value in some}) <= _LENGTHS_OF_NUMBERS
 
 
 def _have_words_inside(values: Sequence[str]) -> bool:
