@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, spread, store, where_known
 from posteriori.runtime.records import Array, Name, Names
 
+_STRIP = 16  # columns whose coefficients stay in the cache
 _MARGIN = 0.15  # how far past the outermost quantiles a density is drawn, as a share of their range
 _QUADRATURE_POINTS = 8  # between two knots, where the density is smooth
 
@@ -103,29 +104,37 @@ class Curve(Evidence):
 
 
 @inlined
-def _cubic(coefficients: Array, cell: int, k: int, distance: Lanes) -> Lanes:
-    value = load(coefficients, 4 * cell + 3, k) * distance + load(coefficients, 4 * cell + 2, k)
-    value = value * distance + load(coefficients, 4 * cell + 1, k)
-    return value * distance + load(coefficients, 4 * cell, k)
+def _cubic(coefficients: Array, cell: int, label: int, distance: Lanes) -> Lanes:
+    """By Horner's rule. Each cell has four rows of coefficients."""
+    value = load(coefficients, 4 * cell + 3, label)
+    value = value * distance + load(coefficients, 4 * cell + 2, label)
+    value = value * distance + load(coefficients, 4 * cell + 1, label)
+    return value * distance + load(coefficients, 4 * cell, label)
 
 
 @kernel
 def _add_cubics(
-    values: Array, top: int, left: int, codes: Array, cubics: Any, split: bool, out: Array
+    values: Array,
+    top: int,
+    left: int,
+    codes: Array,
+    cubics: tuple[Array, Array, Array],
+    by_term: bool,
+    out: Array,
 ) -> None:
-    """Add to one row of ``out`` for each row of values or, with ``split``, for each cell."""
+    """Add to one row of ``out`` for each row of values or, if ``by_term``, write one for each cell."""
     offsets, anchors, coefficients = cubics
-    for start in range(0, values.shape[1], 16):  # a strip's coefficients stay in the cache
+    for start in range(0, values.shape[1], _STRIP):
         for row in range(len(values)):
-            for k in range(0, out.shape[1], WIDTH):
+            for label in range(0, out.shape[1], WIDTH):
                 sums = spread(0.0)
-                for j in range(start, min(start + 16, values.shape[1])):
-                    column = np.uint64(left + j)
+                for offset in range(start, min(start + _STRIP, values.shape[1])):
+                    column = np.uint64(left + offset)
                     cell = offsets[column] + codes[np.uint64(top + row), column]
-                    distance = spread(values[row, np.uint64(j)] - anchors[np.uint64(cell)])
-                    term = where_known(distance, _cubic(coefficients, cell, k, distance), spread(0.0))
+                    distance = spread(values[row, np.uint64(offset)] - anchors[np.uint64(cell)])
+                    term = where_known(distance, _cubic(coefficients, cell, label, distance), spread(0.0))
                     sums = sums + term
-                    if split:
-                        store(out, (top + row) * codes.shape[1] + left + j, k, term)
-                if not split:
-                    store(out, top + row, k, load(out, top + row, k) + sums)
+                    if by_term:
+                        store(out, (top + row) * codes.shape[1] + left + offset, label, term)
+                if not by_term:
+                    store(out, top + row, label, load(out, top + row, label) + sums)

@@ -12,13 +12,16 @@ from posteriori.data.sources.table import Table
 from posteriori.encoding.coordinates import Coordinates
 from posteriori.evidence.densities import Normals, Prototypes, marginal_factors
 from posteriori.evidence.marginals import Continuous, Marginal, Span, categories
-from posteriori.evidence.shape import Evidence, strength
+from posteriori.evidence.shape import Evidence, labels_in_proportion, strength
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
 KNEE = 4.0  # the gap, in nats, past which the eased term gives way
-_TILE_CELLS = 2**17
+_TILE_CELLS = 2**17  # 1 MB, which stays in the second-level cache
+_FEW_ROWS = 16  # BLAS starts no threads for them
+_DRAWS = 256  # enough to rank the columns by importance
+_LEAST_TIE = 1e-6  # so that a column that leans on no other still hands its evidence to someone
 
 
 def gap_terms(scores: Array) -> Array:
@@ -50,7 +53,7 @@ class DensityMargins(Evidence):
         return self.coordinates.columns
 
     def sizes(self) -> Mapping[str, int]:
-        if any(own.mean.shape[-1] != len(self.coordinates.owners) for own in self.densities):
+        if any(density.mean.shape[-1] != len(self.coordinates.owners) for density in self.densities):
             raise ValueError("the densities do not match the coordinates")
         return {"densities": len(self.densities)}
 
@@ -58,19 +61,19 @@ class DensityMargins(Evidence):
         """Columns are read in long runs, which is cheaper, and scored in short ones, which stay in the cache."""
         run = max(2048, 4 * _TILE_CELLS // len(self.coordinates.owners))
         height = max(32, _TILE_CELLS // cells_per_row)
-        with serial_blas() if len(table) > 16 else nullcontext():
+        with serial_blas() if len(table) > _FEW_ROWS else nullcontext():
             for start in range(0, len(table), run):
                 points, known = self.coordinates.points(table.slice(start, start + run))
                 for top in range(0, len(known), height):
-                    own = slice(top, min(top + height, len(known)))
-                    yield slice(start + top, start + own.stop), points[:, own], known[own]
+                    tile = slice(top, min(top + height, len(known)))
+                    yield slice(start + top, start + tile.stop), points[:, tile], known[tile]
 
     def add_to(self, table: Table, scores: Array) -> None:
         for rows, points, known in self._points(table, len(self.coordinates.owners) + 4 * scores.shape[1]):
-            scores[rows] += trust_in(known)[:, None] * sum(
-                weighted_gaps(density.scores(points[view]), weights)
-                for density, view, weights in zip(self.densities, self.views, self.weights, strict=True)
-            )
+            total = np.zeros((len(known), scores.shape[1]))
+            for density, view, weights in zip(self.densities, self.views, self.weights, strict=True):
+                total += weighted_gaps(density.scores(points[view]), weights)
+            scores[rows] += trust_in(known)[:, None] * total
 
     def split(self, table: Table) -> Array:
         owners, classes = self.coordinates.owners, self.weights.shape[2]
@@ -78,31 +81,33 @@ class DensityMargins(Evidence):
         for rows, points, known in self._points(table, len(owners) * classes):
             for density, view, weights in zip(self.densities, self.views, self.weights, strict=True):
                 _add_gap_parts(density.parts(points[view]), weights, owners, terms[rows])
-            if len(at := np.flatnonzero(~known.all(axis=1))):
-                terms[rows][at] = self._handed_over(terms[rows][at], known[at])
+            incomplete = np.flatnonzero(~known.all(axis=1))
+            if len(incomplete):
+                terms[rows][incomplete] = self._handed_over(terms[rows][incomplete], known[incomplete])
         return terms
 
     def _handed_over(self, terms: Array, known: Array) -> Array:
-        """What a filled-in blank says belongs to the known columns that it was filled in from."""
-        claims = 1 / (known @ self._ties.T).clip(1e-300) * ~known
-        received = self._ties.T @ (terms * claims[:, :, None])
+        """What a filled-in value says belongs to the known columns that it was filled in from."""
+        total_ties = (known @ self._ties.T).clip(1e-300)  # of each column to the row's known ones
+        per_tie = terms * (~known / total_ties)[:, :, None]
+        received = self._ties.T @ per_tie
         return np.where(known[:, :, None], terms + received, 0) * trust_in(known)[:, None, None]
 
     @cached_property
     def _ties(self) -> Array:
         """How much each column's regressions lean on each other column."""
         membership = np.eye(len(self.columns))[self.coordinates.owners]
-        return membership.T @ (self.coordinates.regressions**2).sum(axis=0) @ membership + 1e-6
+        return membership.T @ (self.coordinates.regressions**2).sum(axis=0) @ membership + _LEAST_TIE
 
     def importance(self, shares: Array) -> Array:
-        labels = np.searchsorted(np.cumsum(shares[:-1]), (np.arange(256) + 0.5) / 256)
-        each = np.zeros(len(self.columns))
+        labels = labels_in_proportion(shares, _DRAWS)
+        total = np.zeros(len(self.columns))
         for density, weights in zip(self.densities, self.weights, strict=True):
             terms = np.zeros((len(labels), len(self.columns), len(shares)))
             points = density.draw(labels, np.random.default_rng(0))
             _add_gap_parts(density.parts(points), weights, self.coordinates.owners, terms)
-            each += strength(terms).mean(axis=0)
-        return each
+            total += strength(terms).mean(axis=0)
+        return total
 
     def split_given(self, table: Table, known: Collection[Name]) -> Array:
         """Each density's marginal over the known columns takes its place."""
@@ -139,7 +144,9 @@ def _add_gap_parts(parts: Array, weights: Array, owners: Array, terms: Array) ->
             scores[label] = score
             best = label if score > scores[best] else best
         for label in range(len(scores)):
-            gap = (scores[best] - scores[label]) / KNEE + 1e-300
+            gap = (scores[best] - scores[label]) / KNEE + 1e-300  # so that the rate has its limit at 0
             rate = weights[0, label] + weights[1, label] * np.log1p(gap) / gap
-            for j in range(len(owners) if label != best else 0):
+            if label == best:
+                continue
+            for j in range(len(owners)):
                 terms[row, np.uint64(owners[j]), label] += rate * (parts[row, label, j] - parts[row, best, j])

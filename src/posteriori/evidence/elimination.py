@@ -1,10 +1,10 @@
-"""The inner loops that marginalise blanks out of a multivariate normal density.
+"""The inner loops that marginalise missing values out of a multivariate normal density.
 
-Eliminating the blank dimensions from a precision matrix leaves the precision of the known ones. For scores, it
-is enough to eliminate them from their own block, bordered by the row's deviations. The lanes hold the classes.
+Eliminating the missing dimensions from a precision matrix leaves its Schur complement, which is the precision of
+the known ones. For scores, it is enough to eliminate them from their own block, bordered by the row's deviations.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,35 +13,13 @@ from posteriori.runtime.lanes import WIDTH, Lanes, aligned_zeros, load, spread, 
 from posteriori.runtime.records import Array
 
 
-@inlined
-def _part(row: Array, gone: Array, kept: Array) -> int:
-    """List the blank dimensions and the known ones. Returns how many are blank."""
-    count = 0
-    for j in range(len(row)):
-        gone[count] = kept[j - count] = j
-        count += row[j] != row[j]
-    return count
+class _Workspace(NamedTuple):
+    """For one row at a time. The lanes hold classes."""
 
-
-@inlined
-def _at(i: int, j: int) -> int:
-    """The place of an entry in a packed lower triangle."""
-    return (i * (i + 1) >> 1) + j
-
-
-@kernel
-def _eliminate(triangle: Array, count: int, scratch: Array) -> None:
-    """Eliminate ``count`` dimensions from the one that borders them. Their pivots stay on the diagonal."""
-    inverses = count + 1  # the scratch holds one scaled row and, from here on, one over each pivot
-    for j in range(count + 1):
-        for k in range(j):
-            store(scratch, k, 0, load(triangle, _at(j, k), 0) * load(scratch, inverses + k, 0))
-        for i in range(j, count + 1):
-            entry = load(triangle, _at(i, j), 0)
-            for k in range(j):
-                entry = entry - load(triangle, _at(i, k), 0) * load(scratch, k, 0)
-            store(triangle, _at(i, j), 0, entry)
-        store(scratch, inverses + j, 0, spread(1.0) / load(triangle, _at(j, j), 0))
+    missing: Array  # the dimensions that it lacks
+    known: Array
+    triangle: Array  # the bordered block, packed
+    scratch: Array
 
 
 def densities(centred: Array, precisions: Array, offsets: Array) -> Array:
@@ -50,86 +28,124 @@ def densities(centred: Array, precisions: Array, offsets: Array) -> Array:
     ``precisions`` is (used * used, classes) and ``offsets`` is (used, classes).
     """
     size = int(np.isnan(centred).sum(axis=1).max(initial=0)) + 1
-    gone, kept = np.empty((2, centred.shape[1]), np.int64)
-    workspace = gone, kept, aligned_zeros(size * (size + 1) // 2), aligned_zeros(2 * size)
+    missing, known = np.empty((2, centred.shape[1]), np.int64)
+    workspace = _Workspace(missing, known, aligned_zeros(size * (size + 1) // 2), aligned_zeros(2 * size))
     squares = np.empty((len(centred), offsets.shape[1]))
-    pivots = np.full((size, *squares.shape), 2 * np.pi)  # a place that no blank takes adds nothing below
+    pivots = np.full(
+        (size, *squares.shape), 2 * np.pi
+    )  # so that a place which stays unused adds nothing below
     _densities(centred, precisions, offsets, workspace, pivots, squares)
     return -(squares + np.log(pivots / (2 * np.pi)).sum(axis=0)) / 2
 
 
 @kernel
 def _densities(
-    centred: Array, precisions: Array, offsets: Array, workspace: Any, pivots: Array, squares: Array
+    centred: Array, precisions: Array, offsets: Array, workspace: _Workspace, pivots: Array, squares: Array
 ) -> None:
-    gone, kept, triangle, scratch = workspace
-    width, deviations = len(kept), np.empty((len(kept), WIDTH))
+    missing, known, triangle, scratch = workspace
+    width = len(known)
+    deviations = np.empty((width, WIDTH))
     for row in range(len(centred)):
-        count = _part(centred[row], gone, kept)
-        for k in range(0, squares.shape[1], WIDTH):
-            squared = spread(0.0)
+        count = _sort_dimensions(centred[row], missing, known)
+        for label in range(0, squares.shape[1], WIDTH):
+            # The squared distance with the missing deviations at 0, from the lower triangle alone.
+            distance = spread(0.0)
             for i in range(width - count):
-                deviation = spread(centred[row, kept[i]]) - load(offsets, kept[i], k)
+                deviation = spread(centred[row, known[i]]) - load(offsets, known[i], label)
                 store(deviations, i, 0, deviation)
-                own = load(precisions, kept[i] * (width + 1), k) * deviation
-                others = _pull(precisions, kept[i] * width, k, kept, deviations, i)
-                squared = squared + deviation * (own + others + others)
+                on_diagonal = load(precisions, known[i] * (width + 1), label) * deviation
+                off_diagonal = _row_product(precisions, known[i] * width, label, known, deviations, i)
+                distance = distance + deviation * (on_diagonal + off_diagonal + off_diagonal)
+
             for i in range(count):
-                for place in range(i + 1):
-                    store(triangle, _at(i, place), 0, load(precisions, gone[i] * width + gone[place], k))
-                store(
-                    triangle,
-                    _at(count, i),
-                    0,
-                    _pull(precisions, gone[i] * width, k, kept, deviations, width - count),
-                )
-            store(triangle, _at(count, count), 0, squared)
+                start = missing[i] * width
+                for j in range(i + 1):
+                    store(triangle, _packed(i, j), 0, load(precisions, start + missing[j], label))
+                border = _row_product(precisions, start, label, known, deviations, width - count)
+                store(triangle, _packed(count, i), 0, border)
+            store(triangle, _packed(count, count), 0, distance)
+
             _eliminate(triangle, count, scratch)
-            store(squares, row, k, load(triangle, _at(count, count), 0))
+            store(squares, row, label, load(triangle, _packed(count, count), 0))
             for i in range(count):
-                store(pivots[i], row, k, load(triangle, _at(i, i), 0))
+                store(pivots[i], row, label, load(triangle, _packed(i, i), 0))
 
 
 @inlined
-def _pull(precisions: Array, start: int, k: int, kept: Array, deviations: Array, count: int) -> Lanes:
-    """One row of the precision matrices times the first few deviations."""
+def _sort_dimensions(row: Array, missing: Array, known: Array) -> int:
+    """List the missing dimensions and the known ones, without a branch. Returns how many are missing."""
+    count = 0
+    for dimension in range(len(row)):
+        missing[count] = known[dimension - count] = dimension
+        count += np.isnan(row[dimension])
+    return count
+
+
+@inlined
+def _packed(i: int, j: int) -> int:
+    """The place of an entry in a packed lower triangle."""
+    return (i * (i + 1) >> 1) + j
+
+
+@inlined
+def _row_product(
+    precisions: Array, start: int, label: int, known: Array, deviations: Array, count: int
+) -> Lanes:
+    """The row of the precision matrices that begins at ``start``, times the first few deviations."""
     sums = spread(0.0)
-    for place in range(count):
-        sums = sums + load(precisions, start + kept[place], k) * load(deviations, place, 0)
+    for i in range(count):
+        sums = sums + load(precisions, start + known[i], label) * load(deviations, i, 0)
     return sums
 
 
 @kernel
-def restrict(precision: Array, blank: Array, pulls: Array) -> Array:
-    """Turn each ``v @ precision`` in ``pulls`` (rows, vectors, used) into the same for the known dimensions alone.
+def _eliminate(triangle: Array, count: int, scratch: Array) -> None:
+    """Eliminate ``count`` dimensions from the one that borders them, as in an LDL factorisation.
 
-    That is Gaussian elimination of the blank dimensions. Returns half the log determinant of their block.
+    Their pivots stay on the diagonal.
+    """
+    inverses = count + 1  # the scratch holds one scaled row and, from here on, one over each pivot
+    for j in range(count + 1):
+        for k in range(j):
+            store(scratch, k, 0, load(triangle, _packed(j, k), 0) * load(scratch, inverses + k, 0))
+        for i in range(j, count + 1):
+            entry = load(triangle, _packed(i, j), 0)
+            for k in range(j):
+                entry = entry - load(triangle, _packed(i, k), 0) * load(scratch, k, 0)
+            store(triangle, _packed(i, j), 0, entry)
+        store(scratch, inverses + j, 0, spread(1.0) / load(triangle, _packed(j, j), 0))
+
+
+@kernel
+def restrict(precision: Array, is_missing: Array, products: Array) -> Array:
+    """Turn each ``v @ precision`` in ``products`` (rows, vectors, used) into the same for the known dimensions alone.
+
+    That is Gaussian elimination of the missing dimensions. Returns half the log determinant of their block.
     """
     width = len(precision)
-    half_log_det, gone = np.zeros(len(blank)), np.empty(width, np.int64)
-    factor = np.empty((width, width + -width % WIDTH))
-    for row in range(len(blank)):
-        count, vectors = 0, pulls[row]
-        for dimension in range(width):
-            gone[count] = dimension
-            count += blank[row, dimension]
-        for step in range(count):
-            j = np.uint64(gone[step])
-            pivot = precision[j, j]
-            for before in range(step):
-                pivot -= factor[before, j] ** 2
-            half_log_det[row] += np.log(pivot) / 2
-            scale = 1 / np.sqrt(pivot)
-            for k in range(0, width, WIDTH):
-                own = load(precision, j, k)
-                for before in range(step):
-                    own = own - spread(factor[before, j]) * load(factor, before, k)
-                store(factor, step, k, own * spread(scale))
+    half_log_det = np.zeros(len(is_missing))
+    factor = np.empty((width, width))  # a row of the Cholesky factor for each dimension eliminated so far
+    for row in range(len(is_missing)):
+        vectors, step = products[row], 0
+        for pivot in range(width):
+            if not is_missing[row, pivot]:
+                continue
+            for j in range(width):
+                factor[step, j] = precision[pivot, j]
+            for earlier in range(step):
+                amount = factor[earlier, pivot]
+                for j in range(width):
+                    factor[step, j] -= amount * factor[earlier, j]
+            half_log_det[row] += np.log(factor[step, pivot]) / 2
+            scale = 1 / np.sqrt(factor[step, pivot])
+            for j in range(width):
+                factor[step, j] *= scale
             for vector in range(len(vectors)):
-                amount = spread(vectors[vector, j] * scale)
-                for k in range(0, width, WIDTH):
-                    store(vectors, vector, k, load(vectors, vector, k) - amount * load(factor, step, k))
-        for step in range(count):
-            for vector in range(len(vectors)):
-                vectors[vector, gone[step]] = 0
+                amount = vectors[vector, pivot] * scale
+                for j in range(width):
+                    vectors[vector, j] -= amount * factor[step, j]
+            step += 1
+        for pivot in range(width if step else 0):
+            if is_missing[row, pivot]:
+                vectors[:, pivot] = 0  # and not the rounding that is left there
     return half_log_det

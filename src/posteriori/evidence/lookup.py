@@ -10,9 +10,10 @@ from posteriori.data.sources.table import Table
 from posteriori.encoding.calendar import CalendarBins
 from posteriori.encoding.cells import FIRST, Bins, Cells, Levels
 from posteriori.encoding.grid import Grid
+from posteriori.evidence.fours import four_rows, load_four, store_four
 from posteriori.evidence.marginals import Continuous, Marginal, Span, categories, normalised, smoothed, steps
 from posteriori.evidence.shape import CycleEvidence, Evidence, Term, strength
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, store
 from posteriori.runtime.records import Array, Name, Names
 
@@ -20,6 +21,8 @@ _MOST_PADDED = 2**16  # cache lines, or 4 MB; a larger table would no longer sta
 _CACHED_VALUES = (
     2**15
 )  # terms are taken in strips with about this many values, which fit the second-level cache
+_NARROWEST_STRIP = 8  # terms; with fewer, reading and writing the scores would cost more than the lookups
+_ROWS_AHEAD = 16
 
 
 class Lookup(Evidence):
@@ -133,40 +136,38 @@ def _of_cells(cells: Cells, name: Name, seen: Span | None, counts: Array, fitted
 
 @kernel
 def _add_cells(codes: Array, offsets: Array, values: Array, scores: Array) -> None:
-    # Four rows at once, so that no addition waits for the one before. The last row stands in for those past the end.
-    last, left = len(codes) - 1, 0
+    left = 0
     while left < codes.shape[1]:
-        right = min(left + 8, codes.shape[1])
-        while right < codes.shape[1] and (offsets[right] - offsets[left]) * values.shape[1] < _CACHED_VALUES:
-            right += 1
-        for a in range(0, len(codes), 4):
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            for ahead in range(4):
-                prefetch(codes, a + 16 + ahead, left)
-            for k in range(0, scores.shape[1], WIDTH):
-                sa, sb, sc, sd = (
-                    load(scores, a, k),
-                    load(scores, b, k),
-                    load(scores, c, k),
-                    load(scores, d, k),
-                )
+        right = _end_of_strip(offsets, left, values.shape[1])
+        for top in range(0, len(codes), 4):
+            rows = four_rows(top, len(codes))
+            for row in range(top, top + 4):
+                prefetch(codes, row + _ROWS_AHEAD, left)
+            for label in range(0, scores.shape[1], WIDTH):
+                a, b, c, d = load_four(scores, rows, label)
                 for term in range(np.uint64(left), np.uint64(right)):
-                    sa = sa + load(values, offsets[term] + codes[a, term], k)
-                    sb = sb + load(values, offsets[term] + codes[b, term], k)
-                    sc = sc + load(values, offsets[term] + codes[c, term], k)
-                    sd = sd + load(values, offsets[term] + codes[d, term], k)
-                store(scores, a, k, sa)
-                store(scores, b, k, sb)
-                store(scores, c, k, sc)
-                store(scores, d, k, sd)
+                    a = a + load(values, offsets[term] + codes[rows[0], term], label)
+                    b = b + load(values, offsets[term] + codes[rows[1], term], label)
+                    c = c + load(values, offsets[term] + codes[rows[2], term], label)
+                    d = d + load(values, offsets[term] + codes[rows[3], term], label)
+                store_four(scores, rows, label, (a, b, c, d))
         left = right
+
+
+@inlined
+def _end_of_strip(offsets: Array, left: int, values_per_cell: int) -> int:
+    terms = len(offsets) - 1
+    right = min(left + _NARROWEST_STRIP, terms)
+    while right < terms and (offsets[right] - offsets[left]) * values_per_cell < _CACHED_VALUES:
+        right += 1
+    return right
 
 
 @kernel
 def _split_cells(codes: Array, offsets: Array, values: Array, terms: Array) -> None:
-    for k in range(0, terms.shape[1], WIDTH):
-        for row in range(len(codes)):
-            for term in range(codes.shape[1]):
-                store(
-                    terms, row * codes.shape[1] + term, k, load(values, offsets[term] + codes[row, term], k)
-                )
+    """``terms`` has a row for each code."""
+    width = codes.shape[1]
+    for row in range(len(codes)):
+        for label in range(0, terms.shape[1], WIDTH):
+            for term in range(width):
+                store(terms, row * width + term, label, load(values, offsets[term] + codes[row, term], label))

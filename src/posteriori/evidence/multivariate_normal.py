@@ -14,16 +14,18 @@ from posteriori.encoding.design import Design
 from posteriori.evidence import elimination, marginals, normal
 from posteriori.evidence.densities import marginal_factors
 from posteriori.evidence.marginals import Continuous, Marginal, Span
-from posteriori.evidence.shape import Evidence, Projection, strength
+from posteriori.evidence.shape import Evidence, Projection, labels_in_proportion, strength
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.runtime.threads import serial_blas
 
-_TILE_CELLS = 2**16
+_TILE_CELLS = 2**16  # half a megabyte, which stays in the second-level cache
+_FEW_ROWS = 16  # BLAS starts no threads for them
+_DRAWS = 512  # enough to rank the columns by importance
 _LOG_TAU = np.log(2 * np.pi)
 
 
 class QuadraticForm(Evidence):
-    """Normal densities over the ``used`` dimensions of a design. Blanks are marginalised out.
+    """Normal densities over the ``used`` dimensions of a design. Missing values are marginalised out.
 
     With one covariance for all classes, the quadratic part is common to them and the evidence is linear.
     """
@@ -101,18 +103,19 @@ class QuadraticForm(Evidence):
         return values.take(self.used, axis=1) - self.centre
 
     def _threads(self, table: Table) -> AbstractContextManager[None]:
-        return serial_blas() if len(table) > 16 else nullcontext()
+        return serial_blas() if len(table) > _FEW_ROWS else nullcontext()
 
     def add_to(self, table: Table, scores: Array) -> None:
         height = max(16, 8 * _TILE_CELLS // max(1, self.offset.size))
-        for rows, values in self._tiles(table, 64 * _TILE_CELLS if self.shared else _TILE_CELLS):
+        cells = 64 * _TILE_CELLS if self.shared else _TILE_CELLS  # a line makes no copy to keep in the cache
+        for rows, values in self._tiles(table, cells):
             skipped = self._add_complete(table, values, scores[rows])
             for top in range(0, len(skipped), height):
                 part = skipped[top : top + height]
                 scores[rows][part] += self._marginal_scores(self._centred(table, values[part]))
 
     def _add_complete(self, table: Table, values: Array, scores: Array) -> Array:
-        """Returns the positions of the rows that it skips, for a blank or an infinity."""
+        """Returns the positions of the rows that it skips, for a missing or infinite value."""
         skipped = np.zeros(len(values), bool)
         if self.shared:
             if not normal.add_lines(values, *self._wide_line, scores, skipped):
@@ -122,7 +125,7 @@ class QuadraticForm(Evidence):
             skipped |= np.isinf(values).any(axis=1)
             values = values.take(self.used, axis=1)
         centred = np.empty(values.shape)
-        normal.subtract(values, self.centre[None], centred, skipped)
+        normal.subtract(values, self.centre, centred, skipped)
         normal.add_densities(centred, *self._panels, self.log_norm, skipped, scores)
         return skipped.nonzero()[0]
 
@@ -135,7 +138,9 @@ class QuadraticForm(Evidence):
         return np.einsum("rcj,rj->rc", slopes, known) - np.einsum("rcj,cj->rc", slopes, self.offset) / 2
 
     def add_common(self, table: Table, scores: Array) -> None:
-        for rows, values in self._tiles(table) if self.shared else ():
+        if not self.shared:
+            return
+        for rows, values in self._tiles(table):
             squares, log_norm = self._marginal(self._centred(table, values), 0)
             scores[rows] += (log_norm - squares.sum(axis=1) / 2)[:, None]
 
@@ -143,9 +148,10 @@ class QuadraticForm(Evidence):
         parts = np.empty((len(table), len(self.design.owners), len(self.offset)))
         with self._threads(table):
             for rows, values in self._tiles(table):
-                if len(skipped := self._split_complete(values, parts[rows])):
-                    own = self._by_dimension(self._centred(table, values[skipped]))
-                    parts[rows][skipped] = self.widened(own.swapaxes(0, 1)).swapaxes(0, 1)
+                skipped = self._split_complete(values, parts[rows])
+                if len(skipped):
+                    of_used = self._by_dimension(self._centred(table, values[skipped]))
+                    parts[rows][skipped] = self.widened(of_used.swapaxes(0, 1)).swapaxes(0, 1)
         if not self.design.levels.columns:
             return parts
         terms = np.zeros((len(table), len(self.columns), len(self.offset)))
@@ -156,7 +162,7 @@ class QuadraticForm(Evidence):
     def _split_complete(self, values: Array, parts: Array) -> Array:
         """A quicker ``_by_dimension``. Returns the positions of the rows that it skips."""
         centred, skipped = np.empty(values.shape), np.zeros(len(values), bool)
-        normal.subtract(values, self.widened(self.centre)[None], centred, skipped)
+        normal.subtract(values, self.widened(self.centre), centred, skipped)
         factors, bend = self._factors
         flat = parts.reshape(len(values), -1)
         if bend is not None:
@@ -170,19 +176,20 @@ class QuadraticForm(Evidence):
     def _factors(self) -> tuple[Array, Array | None]:
         """Each dimension's part in each class is ``height + (x - root) * (slope + x @ bend)``."""
         if self.shared:
-            root, slope, height, bend = self.offset.T / 2, self.line[0], np.zeros(self.line[0].shape), None
+            slope, _ = self.line
+            root, height, bend = self.offset.T / 2, np.zeros(slope.shape), None
         else:
-            root, slope = self.offset.T, np.einsum("cj,cjk->kc", self.offset, self.precision) / 2
+            root = self.offset.T
+            slope = np.einsum("cj,cjk->kc", self.offset, self.precision) / 2
             at_mean = np.zeros((1, len(self.used)))
-            height = np.concatenate(
-                [self._log_density_parts(at_mean, at) for at in range(len(self.offset))]
-            ).T
-            bend = self.widened(self.widened(-self.precision.T / 2).swapaxes(0, 1))
+            heights = [self._log_density_parts(at_mean, label) for label in range(len(self.offset))]
+            height = np.concatenate(heights).T
+            bend = self.widened(self.widened(-self.precision.T / 2).swapaxes(0, 1))  # along both of its axes
             bend = bend.reshape(len(bend), len(bend) * len(self.offset))
-        return np.array([self.widened(own).ravel() for own in (root, slope, height)]), bend
+        return np.array([self.widened(factor).ravel() for factor in (root, slope, height)]), bend
 
     def _by_dimension(self, centred: Array) -> Array:
-        """Each dimension's part of the evidence, of shape (rows, used, classes). That of a blank is 0."""
+        """Each dimension's part of the evidence, of shape (rows, used, classes). That of a missing one is 0."""
         if self.shared:
             slopes, known = self._slopes(centred)
             return slopes.swapaxes(1, 2) * (known[:, :, None] - self.offset.T / 2)
@@ -190,31 +197,35 @@ class QuadraticForm(Evidence):
         return np.stack(parts, axis=2)
 
     def _slopes(self, centred: Array) -> tuple[Array, Array]:
-        """Each row's slopes (rows, classes, used) given which dimensions it has, and the rows with 0 for blanks."""
-        blank, slopes = np.isnan(centred), self.line[0].T[None]
-        if not blank.any():
+        """Each row's slopes (rows, classes, used) given which dimensions it has, and the rows with 0 where missing."""
+        is_missing, slopes = np.isnan(centred), self.line[0].T[None]
+        if not is_missing.any():
             return slopes, centred
         slopes = np.repeat(slopes, len(centred), axis=0)
-        elimination.restrict(self.precision[0], blank, slopes)
-        return slopes, np.where(blank, 0, centred)
+        elimination.restrict(self.precision[0], is_missing, slopes)
+        return slopes, np.where(is_missing, 0, centred)
 
     def _marginal(self, deviations: Array, matrix: int) -> tuple[Array, Array]:
         """Over each row's known dimensions: their parts of the squared distance, and the log normaliser."""
-        blank = np.isnan(deviations)
-        deviations = np.where(blank, 0, deviations)
+        is_missing = np.isnan(deviations)
+        deviations = np.where(is_missing, 0, deviations)
         pull = deviations @ self.precision[matrix]
-        lost = elimination.restrict(self.precision[matrix], blank, pull[:, None]) if blank.any() else 0
-        return deviations * pull, self.log_norm[matrix] + blank.sum(axis=1) * _LOG_TAU / 2 - lost
+        lost = (
+            elimination.restrict(self.precision[matrix], is_missing, pull[:, None]) if is_missing.any() else 0
+        )
+        return deviations * pull, self.log_norm[matrix] + is_missing.sum(axis=1) * _LOG_TAU / 2 - lost
 
     def _log_density_parts(self, deviations: Array, matrix: int) -> Array:
         """The log density, split so that each dimension has its own variance's part and an equal share of the rest."""
-        known, (squares, log_norm) = ~np.isnan(deviations), self._marginal(deviations, matrix)
-        alone = known * (-np.log((self.cholesky[matrix] ** 2).sum(axis=1)) / 2)
+        known = ~np.isnan(deviations)
+        squares, log_norm = self._marginal(deviations, matrix)
+        variances = (self.cholesky[matrix] ** 2).sum(axis=1)
+        alone = known * -np.log(variances) / 2
         rest = (log_norm - alone.sum(axis=1)) / known.sum(axis=1).clip(1)
         return alone + known * rest[:, None] - squares / 2
 
     def axes(self, prior: Array, tolerance: float = 1e-4) -> tuple[Array, Array]:
-        """With a shared covariance: Fisher's axes (used, axes), and the variance between classes along each."""
+        """With a shared covariance: Fisher's (1936) axes (used, axes), and the variance between classes along each."""
         factor, apart = self.cholesky[0], self.offset - prior @ self.offset
         white = solve_triangular(factor, apart.T * np.sqrt(prior), lower=True, check_finite=False)
         directions, spreads, _ = np.linalg.svd(white, full_matrices=False)
@@ -234,30 +245,31 @@ class QuadraticForm(Evidence):
         )
 
     def project(self, table: Table, matrix: Array) -> Array:
-        """``(x - centre) @ matrix``, where a blank takes its expected value given the rest of its row."""
+        """``(x - centre) @ matrix``, where a missing value takes its expected value given the rest of its row."""
         projected = np.zeros((len(table), matrix.shape[1]))
         line = self.widened(self.centre), self.widened(matrix), np.zeros((1, matrix.shape[1]))
         for rows, values in self._tiles(table):
-            normal.add_lines(values, *line, projected[rows], skipped := np.zeros(len(values), bool))
+            skipped = np.zeros(len(values), bool)
+            normal.add_lines(values, *line, projected[rows], skipped)
             if skipped.any():
                 with self._threads(table):
                     projected[rows][skipped] = self._filled(self._centred(table, values[skipped])) @ matrix
         return projected
 
     def _filled(self, centred: Array) -> Array:
-        blank = np.isnan(centred)
-        pull = np.where(blank, 0, centred) @ self.precision[0]
-        elimination.restrict(self.precision[0], blank, pull[:, None])
+        is_missing = np.isnan(centred)
+        pull = np.where(is_missing, 0, centred) @ self.precision[0]
+        elimination.restrict(self.precision[0], is_missing, pull[:, None])
         return pull @ self.cholesky[0] @ self.cholesky[0].T
 
     def importance(self, shares: Array) -> Array:
         random = np.random.default_rng(0)
-        labels = np.searchsorted(np.cumsum(shares[:-1]), (np.arange(512) + 0.5) / 512)
+        labels = labels_in_proportion(shares, _DRAWS)
         draws = random.standard_normal((len(labels), len(self.used)))
         for label in np.unique(labels):
             draws[labels == label] = draws[labels == label] @ self.cholesky[0 if self.shared else label].T
-        each = strength(self._by_dimension(draws + self.offset[labels])).mean(axis=0)
-        return np.bincount(self.design.owners[self.used], each, len(self.columns))
+        by_dimension = strength(self._by_dimension(draws + self.offset[labels])).mean(axis=0)
+        return np.bincount(self.design.owners[self.used], by_dimension, len(self.columns))
 
     def check(self, table: Table) -> None:
         if self.design.numbers:

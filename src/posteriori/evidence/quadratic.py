@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from posteriori.data.sources.sparse import Entries, SparseMatrix
 from posteriori.data.sources.table import Table
+from posteriori.evidence.fours import four_rows, load_four, store_four
 from posteriori.evidence.marginals import Continuous, Marginal, Span, normal
 from posteriori.evidence.mixture import FARTHEST, add_mixtures, split_mixtures
 from posteriori.evidence.shape import Evidence, strength
@@ -17,6 +18,10 @@ from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store
 from posteriori.runtime.records import Array, Name, Names
 
 _QUANTILES = ndtri((np.arange(16) + 0.5) / 16)  # of the standard normal distribution, to average over
+_STRIP = 64  # columns whose parameters stay in the first-level cache
+_ROWS_AHEAD = 32  # how far ahead to ask for values, which covers the wait for memory
+
+_Parabola = tuple[Lanes, Lanes, Lanes]
 
 
 class Quadratic(Evidence):
@@ -122,7 +127,14 @@ class Quadratic(Evidence):
 
 
 @inlined
-def _plus_parabola(sums: Lanes, number: float, mean: Lanes, curvature: Lanes, peak: Lanes) -> Lanes:
+def _parabola(mean: Array, curvature: Array, peak: Array, column: int, label: int) -> _Parabola:
+    return load(mean, column, label), load(curvature, column, label), load(peak, column, label)
+
+
+@inlined
+def _plus_parabola(sums: Lanes, number: float, parabola: _Parabola) -> Lanes:
+    """A missing value adds nothing."""
+    mean, curvature, peak = parabola
     value = spread(number)
     deviation = value - mean
     return where_known(value, sums + (peak - deviation * deviation * curvature), sums)
@@ -132,46 +144,46 @@ def _plus_parabola(sums: Lanes, number: float, mean: Lanes, curvature: Lanes, pe
 def _add_parabolas(
     values: Array, left: int, mean: Array, curvature: Array, peak: Array, scores: Array
 ) -> None:
-    # Four rows at once, to share the loads and hide the latency. The last row stands in for those past the end.
-    last = len(values) - 1
-    for start in range(0, values.shape[1], 64):
-        for a in range(0, len(values), 4):
-            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-            for k in range(0, scores.shape[1], WIDTH):
-                sa, sb = load(scores, a, k), load(scores, b, k)
-                sc, sd = load(scores, c, k), load(scores, d, k)
-                for j in range(start, min(start + 64, values.shape[1])):
-                    prefetch(values, a + 32 + (j & 3), j)
-                    own = load(mean, left + j, k), load(curvature, left + j, k), load(peak, left + j, k)
-                    sa = _plus_parabola(sa, values[a, np.uint64(j)], own[0], own[1], own[2])
-                    sb = _plus_parabola(sb, values[b, np.uint64(j)], own[0], own[1], own[2])
-                    sc = _plus_parabola(sc, values[c, np.uint64(j)], own[0], own[1], own[2])
-                    sd = _plus_parabola(sd, values[d, np.uint64(j)], own[0], own[1], own[2])
-                store(scores, a, k, sa)
-                store(scores, b, k, sb)
-                store(scores, c, k, sc)
-                store(scores, d, k, sd)
+    for start in range(0, values.shape[1], _STRIP):
+        for top in range(0, len(values), 4):
+            rows = four_rows(top, len(values))
+            for label in range(0, scores.shape[1], WIDTH):
+                a, b, c, d = load_four(scores, rows, label)
+                for column in range(start, min(start + _STRIP, values.shape[1])):
+                    prefetch(values, top + _ROWS_AHEAD + (column & 3), column)
+                    parabola = _parabola(mean, curvature, peak, left + column, label)
+                    a = _plus_parabola(a, values[rows[0], np.uint64(column)], parabola)
+                    b = _plus_parabola(b, values[rows[1], np.uint64(column)], parabola)
+                    c = _plus_parabola(c, values[rows[2], np.uint64(column)], parabola)
+                    d = _plus_parabola(d, values[rows[3], np.uint64(column)], parabola)
+                store_four(scores, rows, label, (a, b, c, d))
 
 
 @kernel
 def _split_parabolas(values: Array, mean: Array, curvature: Array, peak: Array, terms: Array) -> None:
-    width, zero = values.shape[1], spread(0.0)
-    for k in range(0, terms.shape[1], WIDTH):
+    """``terms`` has a row for each cell."""
+    width = values.shape[1]
+    for label in range(0, terms.shape[1], WIDTH):
         for row in range(len(values)):
-            for j in range(width):
-                own = load(mean, j, k), load(curvature, j, k), load(peak, j, k)
-                store(terms, row * width + j, k, _plus_parabola(zero, values[row, j], own[0], own[1], own[2]))
+            for column in range(width):
+                parabola = _parabola(mean, curvature, peak, column, label)
+                store(
+                    terms,
+                    row * width + column,
+                    label,
+                    _plus_parabola(spread(0.0), values[row, column], parabola),
+                )
 
 
 @kernel
 def _correct_zeros(entries: Entries, mean: Array, curvature: Array, peak: Array, scores: Array) -> None:
     """Replace the evidence of a 0 with that of the stored value, wherever there is one."""
     for row in range(len(scores)):
-        for k in range(0, scores.shape[1], WIDTH):
-            sums = load(scores, row, k)
-            for entry in range(entries.starts[row], entries.starts[row + 1]):
-                j = entries.columns[entry]
-                own = load(mean, j, k), load(curvature, j, k), load(peak, j, k)
-                of_zero = _plus_parabola(spread(0.0), 0.0, own[0], own[1], own[2])
-                sums = _plus_parabola(sums - of_zero, entries.values[entry], own[0], own[1], own[2])
-            store(scores, row, k, sums)
+        for entry in range(np.uint64(entries.starts[row]), np.uint64(entries.starts[row + 1])):
+            column, value = np.uint64(entries.columns[entry]), np.float64(entries.values[entry])
+            for label in range(scores.shape[1]):
+                centre, bend = mean[column, label], curvature[column, label]
+                if np.isnan(value):
+                    scores[row, label] -= peak[column, label] - bend * centre * centre
+                else:
+                    scores[row, label] += bend * value * (2 * centre - value)

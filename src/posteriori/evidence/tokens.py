@@ -14,7 +14,6 @@ from posteriori.data.sources.sparse import Entries
 from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import Counter
 from posteriori.runtime.jit import kernel
-from posteriori.runtime.lanes import WIDTH, load, spread, store
 from posteriori.runtime.records import Array, offsets_of
 from posteriori.runtime.threads import parallel_map, row_ranges
 
@@ -94,8 +93,7 @@ def _merge_repeats(entries: Entries, width: int) -> tuple[Array, Array, Array]:
 def _weigh(tokens: Array, counts: Array, slope: Array, intercept: Array | None, values: Array) -> None:
     for entry in range(len(tokens)):
         token = np.uint32(tokens[entry])
-        for label in range(0, slope.shape[1], WIDTH):
-            evidence = spread(counts[entry]) * load(slope, token, label)
+        for label in range(slope.shape[1]):
+            values[entry, label] = counts[entry] * slope[token, label]
             if intercept is not None:
-                evidence = evidence + load(intercept, token, label)
-            store(values, entry, label, evidence)
+                values[entry, label] += intercept[token, label]
