@@ -74,6 +74,7 @@ def crossed():
     return table, po.AutoBayes().fit(table, "label")
 
 
+@pytest.mark.filterwarnings("ignore:.*left out of the means:posteriori.DataWarning")
 @pytest.mark.parametrize("name", FAMILIES)
 @settings(max_examples=3)
 @given(
@@ -322,7 +323,9 @@ def test_files_no_rows_and_one_class(tmp_path):
     assert model.explain(path).reasons() == model.explain(TABLE).reasons()
     nothing = model.explain(TABLE[:0])
     assert (nothing.reasons(), len(nothing.to_frame()), len(nothing.values)) == ([], 0, 0)
-    assert po.NaiveBayes().fit([[1], [2]], ["a", "a"]).explain([[3]]).reasons() == [[]]
+    with pytest.warns(po.DataWarning, match="only one class"):
+        of_one_class = po.NaiveBayes().fit([[1], [2]], ["a", "a"])
+    assert of_one_class.explain([[3]]).reasons() == [[]]
 
 
 def test_bad_requests(monkeypatch):

@@ -57,6 +57,7 @@ def auto():
     return po.AutoBayes().fit(TABLE.drop(columns="note"), "label")
 
 
+@pytest.mark.filterwarnings("ignore:.*left out of the means:posteriori.DataWarning")
 @pytest.mark.parametrize("name", FAMILIES)
 def test_every_family_draws_with_and_without_data(name):
     model, columns = model_of(name)
