@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
-from peers import TunedLightGBM, logistic, tuned_ridge
+from peers import TunedLightGBM, calibrated_text_svm, logistic, tuned_ridge
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -50,6 +50,7 @@ CONTENDERS = {
     "Tuned ridge": Contender(tuned_ridge(), for_lightgbm),
     "MultinomialNB": Contender(make_pipeline(CountVectorizer(), MultinomialNB()), texts),
     "TF-IDF, logistic": Contender(make_pipeline(TfidfVectorizer(), LogisticRegression(C=30)), texts),
+    "TF-IDF with characters, SVM": Contender(calibrated_text_svm(), texts),
 }
 
 
@@ -144,7 +145,10 @@ PARTS: dict[str, tuple[Callable[[list[str]], None], list[str]]] = {
     "large": (partial(print_tables, "large/tables", one_split), ["LightGBM", "Tuned LightGBM"]),
     "small": (print_small, ["Tuned ridge"]),
     "text": (partial(print_tables, "text", five_folds), ["MultinomialNB", "TF-IDF, logistic"]),
-    "large-text": (partial(print_tables, "large/text", one_split), ["MultinomialNB", "TF-IDF, logistic"]),
+    "large-text": (
+        partial(print_tables, "large/text", one_split),
+        ["MultinomialNB", "TF-IDF with characters, SVM"],
+    ),
 }
 
 

@@ -4,14 +4,17 @@ The classic and the large tables are raced if POSTERIORI_REFERENCE_DATA is set: 
 """
 
 import os
+import time
 import tracemalloc
 from collections.abc import Iterator
 from functools import cache, partial
 from typing import Any
 
 import inputs
+import numpy as np
+import pandas as pd
 from lightgbm import LGBMClassifier
-from peers import TunedLightGBM
+from peers import TunedLightGBM, text_svm
 from sklearn.metrics import log_loss
 from tables import for_lightgbm, quarter_held_out, real_tables, reference_folder
 from timing import Case, Figure, Race, main
@@ -110,6 +113,40 @@ def memory() -> Figure:
     return Figure(peak / 1e6, "MB")
 
 
+def fit_against_svm(corpus: str) -> Race:
+    table = pd.read_parquet(reference_folder("large/text") / f"{corpus}.parquet")
+    training, test = (
+        table.iloc[rows] for rows in quarter_held_out(np.unique(table["target"], return_inverse=True)[1])
+    )
+
+    def fitted_on_training(make: Any) -> Any:
+        return make().fit(training["text"], training["target"])
+
+    def check(*models: Any) -> None:
+        ours, theirs = (model.score(test["text"], test["target"]) for model in models)
+        assert ours > theirs - 0.005
+
+    return Race(
+        partial(fitted_on_training, po.AutoBayes),
+        {"TF-IDF SVM": partial(fitted_on_training, text_svm)},
+        check,
+        runs=1,
+    )
+
+
+def learn_and_predict_text() -> Figure:
+    texts, y = inputs.messages(22_000, 200_000)
+    texts = [f"{text} topic{row % 50 + 25 * y[row]}" for row, text in enumerate(texts)]
+    model = po.AutoBayes().fit(texts[:20_000], y[:20_000])
+    times = []
+    for row in range(20_000, 22_000):
+        start = time.perf_counter()
+        model.predict([texts[row]])
+        model.partial_fit([texts[row]], y[row : row + 1])
+        times.append(time.perf_counter() - start)
+    return Figure(1000 * float(np.mean(times[100:])), "ms")  # the first few load kernels
+
+
 def cases() -> Iterator[Case]:
     for name, load, target in (
         ("27 real tables", many_tables, 2),
@@ -131,6 +168,9 @@ def cases() -> Iterator[Case]:
                 2,
                 large=False,
             )
+        for corpus in "banking77", "language_id":
+            yield Case(f"AutoBayes, {corpus}: fit", partial(fit_against_svm, corpus), 5, large=False)
+    yield Case("AutoBayes, text: predict and learn one message", learn_and_predict_text, 1)
     yield Case("Working memory of AutoBayes, 1M x 50", memory, 1000)
 
 

@@ -6,12 +6,15 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, early_stopping
 from sklearn.base import BaseEstimator
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
 
 
 class TunedLightGBM(BaseEstimator):
@@ -52,6 +55,23 @@ def _encoder() -> Any:
 
 def logistic() -> Any:
     return make_pipeline(_encoder(), LogisticRegression(max_iter=300))
+
+
+def _words_and_characters() -> Any:
+    return make_union(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+        TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True),
+    )
+
+
+def text_svm() -> Any:
+    return make_pipeline(_words_and_characters(), LinearSVC())
+
+
+def calibrated_text_svm() -> Any:
+    """The same, with probabilities from one temperature, which is fitted on held-out scores."""
+    calibrated = CalibratedClassifierCV(LinearSVC(), method="temperature", cv=3, ensemble=False)
+    return make_pipeline(_words_and_characters(), calibrated)
 
 
 def tuned_ridge() -> Any:

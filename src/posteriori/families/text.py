@@ -38,8 +38,7 @@ class Text(Family):
     characters : (int, int), optional
         Also count the runs of characters in each word, from the first length to the second, which is at most 8.
         They recognise misspellings, inflections and languages. A word is taken with a space on either side, and
-        a run is shown in brackets: those of three in "win" are ``[ wi]``, ``[win]`` and ``[in ]``. A model
-        that counts them cannot be exported to SQL or ONNX.
+        a run is shown in brackets: those of three in "win" are ``[ wi]``, ``[win]`` and ``[in ]``.
 
     Attributes
     ----------

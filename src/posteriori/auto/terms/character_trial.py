@@ -1,7 +1,7 @@
 """Whether character n-grams earn their place beside the words of a text.
 
-They make a model several times slower and its reasons harder to read, and they cannot be exported. So they must
-win clearly, in a quick trial on some of the rows.
+They make a model and its exports several times slower, and its reasons harder to read. So they must win clearly,
+in a quick trial on some of the rows.
 """
 
 import numpy as np

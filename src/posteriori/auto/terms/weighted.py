@@ -34,6 +34,8 @@ class Weights(Record):
     def among(self, classes: Classes) -> tuple[Array, Array]:
         """The units and the values for these classes."""
         places = self.places(classes.labels)
+        if places.min() >= 0:
+            return self.units[places], self.values[..., places]
 
         def for_classes(learnt: Array) -> Array:
             return np.where(places < 0, learnt.mean(axis=-1, keepdims=True), learnt[..., places])
