@@ -100,6 +100,10 @@ ARFF_HEADER = """% a comment
 """
 
 
+def test_arff_with_tabs_for_commas(save, read):
+    assert read(save("@relation r\r@attribute x real\r@attribute y {a,b}\r@data\r1.5\ta\r2.5 b\r")) == TABLE
+
+
 def test_arff_with_strings_comments_and_sparse_rows(save, read):
     rows = [
         r"1, 'it\'s 5% off, \"now\"', 2024-01-31, 1 % remark",

@@ -47,6 +47,7 @@ LAYOUTS = {
     "padded note within": ([HEADER, *ROWS[:25], ["Second batch", "", "", ""], *ROWS[25:]], "27 holds a note"),
     "comment within": ([HEADER, *ROWS[:25], ["# recalibrated"], *ROWS[25:]], "27 holds a note"),
     "footer": ([HEADER, *ROWS, [""] * 4, ["Notes", "", "", ""], ["Source: our garden", " May"]], "a note"),
+    "words set apart": ([HEADER, *ROWS, [""] * 4, ["End", "", "", ""], ["Updated", "May", "", ""]], "a note"),
     "count of rows": ([HEADER, *ROWS, ["(30 rows)"]], "32 holds a note"),
     "totals and a note": ([HEADER, *ROWS, ["Total", 660, "", ""], [], ["* rounded"]], "holds"),
 }

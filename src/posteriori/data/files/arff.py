@@ -27,6 +27,7 @@ _ATTRIBUTE = re.compile(
 _QUOTED_OR_COMMENT = re.compile(rb"(?:(?<![ \t])[ \t]++)?(%b)[ \t]*+|(?<![^\s,])%%[^\r\n]*+" % _QUOTED)
 _SPARSE_ROW = re.compile(_LINE_START + rb"\{([^\r\n]*)\}[ \t]*+(?![^\r\n])")
 _SPARSE_ENTRY = re.compile(rb'(\d{1,9})\s*+("(?:[^"]|"")*+"|[^,]*+)')
+_GAP_BETWEEN_CELLS = re.compile(rb"(?<=\S)[ \t]++(?=[^\s%])")
 _ESCAPE = re.compile(rb"\\(.)")
 _KINDS = {
     **dict.fromkeys((b"numeric", b"real", b"integer"), Kind.NUMBER),
@@ -85,6 +86,8 @@ class Arff(Converted):
         return super().blocks(max(1, size // growth))
 
     def converted_lines(self, data: bytearray) -> bytearray:
+        if len(self._zeros) > 1 and not any(mark in data for mark in (b",", b"{", b"'", b'"')):
+            data = bytearray(_GAP_BETWEEN_CELLS.sub(b",", data))  # Weka also takes tabs and spaces for commas
         if any(mark in data for mark in (b'"', b"\\", b"%", b" '")):
             lines = _QUOTED_OR_COMMENT.sub(lambda found: _as_csv_cell(found[1]) if found[1] else b"", data)
         else:

@@ -21,6 +21,7 @@ _NOTE_START = re.compile(r"(?:#+|\*+|//) |©|(?i:notes?|sources?) ?(?::|$)")
 _TOTAL = re.compile(r"(?i:(?:grand )?tota(?:ls?|le|al|ux)|sum(?:me|ma|a)?|gesamt\w*|итого|合[計计]) ?:?")
 _ROUNDING = 1e-3  # how far a total may be from the sum of its rounded parts
 _ROWS_TO_KNOW_NAMES = 10  # fewer say little about how long a column's names can be
+_FOOTNOTE_ROWS = 5  # below an empty row, in which even one odd word is taken for a note
 _SAMPLED_CELLS = 20  # notes and totals are recognised by a row's first cells
 
 
@@ -32,7 +33,8 @@ class Asides:
         self.leftmost = min(layout.positions.values())
         self._row_width = max(layout.width, 0 if layout.header is None else len(rows[layout.header]))
         self.headings = [rows[index] for index in layout.repeatable]
-        body = [row for row in rows[layout.first_row :] if any(row) and row not in self.headings]
+        body = _before_footnotes(rows[layout.first_row :])
+        body = [row for row in body if any(row) and row not in self.headings]
         self._first_rows = [row[: self.leftmost + _SAMPLED_CELLS] for row in body]
         whole = [cut for cut, row in zip(self._first_rows, body, strict=True) if len(row) >= self.width]
         self._profile = TableProfile(whole, missing)
@@ -82,9 +84,11 @@ class Asides:
     def footer(self, last_rows: Sequence[Row]) -> list[tuple[int, Aside]]:
         """The notes and totals that end a table, with their indexes, from the top down."""
         found: list[tuple[int, Aside]] = []
+        gaps = [index for index, row in enumerate(last_rows) if not any(row)]
         for index in reversed(range(len(last_rows))):
             row = last_rows[index]
-            if self.is_note(row) or self._is_stray_phrase(row):
+            is_set_apart = any(0 < index - gap <= _FOOTNOTE_ROWS for gap in gaps)
+            if self.is_note(row) or self._is_stray_phrase(row) or (is_set_apart and self._is_foreign(row)):
                 found.append((index, "a note"))
             elif self._is_totals(row):
                 found.append((index, "totals"))
@@ -98,6 +102,15 @@ class Asides:
         if self.width == 1 or not has_wrong_width or word_count(" ".join(row)) < 2:
             return False
         return not self._fits(row, self.leftmost)
+
+    def _is_foreign(self, row: Row) -> bool:
+        """Whether a row starts with a word that its column does not have, and has nothing else that a row might."""
+        if self.width == 1 or len(row) <= self.leftmost or self._fits(row, self.leftmost):
+            return False
+        likeness = self._profile[self.leftmost].likeness(row[self.leftmost])
+        others = (position for position, cell in enumerate(row) if cell and position != self.leftmost)
+        is_new = likeness in (Likeness.NEW_CATEGORY, Likeness.WORD_AMONG_FIGURES)
+        return is_new and all(self._profile[position].holds_figures for position in others)
 
     def _is_totals(self, row: Row) -> bool:
         """Whether a row is a label such as Total and then numbers, one as large as the first rows' sum."""
@@ -114,6 +127,12 @@ class Asides:
             for position in figures
             for decimal in ".,"
         )
+
+
+def _before_footnotes(rows: Sequence[Row]) -> Sequence[Row]:
+    """In a short file the first rows reach to the end, where what is set apart must not count as usual."""
+    last_indexes = range(max(_ROWS_TO_KNOW_NAMES, len(rows) - _FOOTNOTE_ROWS - 1), len(rows))
+    return rows[: next((index for index in last_indexes if not any(rows[index])), None)]
 
 
 def _is_sum(cell: str, first_cells: list[str], decimal: str) -> bool:
