@@ -10,10 +10,12 @@ from posteriori.data.sources.sparse import Entries, SparseMatrix
 from posteriori.data.sources.table import LARGEST, Table
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.jit import inlined, kernel
-from posteriori.runtime.lanes import Lanes, at_least, is_above, spread
+from posteriori.runtime.lanes import Lanes, at_least, is_above, prefetch_item, spread
 from posteriori.runtime.records import Array, Names, Record, offsets_of
 
 _PIECE_CELLS = 2**16  # cleaned at a time, so that the copy stays in the cache
+_ENTRIES_AHEAD = np.uint64(512)  # a page of values, since the processor itself does not fetch across pages
+_CACHE_LINE = np.uint64(8)  # values
 
 
 class Rule(NamedTuple):
@@ -115,6 +117,19 @@ def as_stored(counter: Counter, table: Table) -> tuple[Iterable[Counted], Rule] 
 @inlined
 def is_valid(value: float, lowest: float) -> bool:
     return (value >= lowest) & (value <= LARGEST)
+
+
+@inlined
+def are_valid(entries: Entries, start: np.uint64, stop: np.uint64, lowest: float) -> bool:
+    """Check one row's values, in a loop with no branch, and ask memory for the entries that lie ahead."""
+    values, columns = entries.values, entries.columns
+    for entry in range(start + _ENTRIES_AHEAD, stop + _ENTRIES_AHEAD, _CACHE_LINE):
+        prefetch_item(values, entry)
+        prefetch_item(columns, entry)
+    all_valid = True
+    for entry in range(start, stop):
+        all_valid &= is_valid(values[entry], lowest)
+    return all_valid
 
 
 @inlined

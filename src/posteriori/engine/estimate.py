@@ -57,7 +57,9 @@ def baseline_of(blocks: Sequence[Block], classes: Classes, settings: Settings) -
     prior = classes.prior if settings.uses_prior(blocks) else np.ones(len(classes))
     baseline = xlogy(1, prior)  # which takes the log of 0 without a warning
     for block in blocks:
-        baseline += block.family.intercept(classes)
+        intercept = block.family.intercept(classes)
+        if isinstance(intercept, np.ndarray) or intercept:
+            baseline += intercept
     return baseline
 
 

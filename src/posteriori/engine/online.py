@@ -67,9 +67,10 @@ class OnlineLearner:
 
     def update_cells(self, cells: dict[Any, Any], y: Any, weight: float) -> bool:
         """The quickest way, for one row as a dict. Returns False, with nothing changed, if it needs a table."""
-        label = cells.get(self.first_model.schema.target) if y is None else None
         if type(y) is list and len(y) == 1:
             label = y[0]
+        else:
+            label = cells.get(self.first_model.schema.target) if y is None else None
         position = self._positions.get(label) if isinstance(label, _LABEL_TYPES) else None
         if (
             position is None
@@ -79,11 +80,14 @@ class OnlineLearner:
             return False
         with self._lock:
             readings = []
-            for summary in self._summaries:
+            for summary in self._summaries[:-1]:
                 reading = summary.read_cells(cells, position, weight)
                 if reading is None:
                     return False
                 readings.append(reading)
+            # Nothing can fail after the last summary, so it may read and add in one step.
+            if not self._summaries[-1].add_cells(cells, position, weight):
+                return False
             self._add(readings, position, weight)
         return True
 
@@ -110,8 +114,9 @@ class OnlineLearner:
         return self._class_weight[position] + weight > _SAFE_SHARE * self._class_weight[position]
 
     def _add(self, readings: list[Any], position: int, weight: float) -> None:
-        for index, summary in enumerate(self._summaries):
-            summary.add(readings[index], position, weight)
+        if readings:
+            for summary, reading in zip(self._summaries, readings, strict=False):
+                summary.add(reading, position, weight)
         self._class_weight[position] += weight
         self._row_count += 1 if weight > 0 else -1
         self._settled = None

@@ -19,7 +19,11 @@ from posteriori.evidence.marginals import Continuous, Marginal, Span, poisson, y
 from posteriori.evidence.products import add_products
 from posteriori.evidence.shape import Evidence, capped, centred, strength
 from posteriori.evidence.tokens import TokenTerms, WordEvidence, weigh_tokens
+from posteriori.runtime.lanes import WIDTH, padded_rows
 from posteriori.runtime.records import Array, Name, Names
+
+_MOST_PADDED = 2**20  # registers, or 64 MB
+_MANY_ROWS = 4096  # fewer do not repay a padded copy of the slopes
 
 
 class Linear(Evidence):
@@ -85,15 +89,23 @@ class Linear(Evidence):
         else:
             scores += self._total_intercept
 
+    @cached_property
+    def _padded_slope(self) -> Array:
+        """Sparse rows wait on memory for each slope, so it pays if none straddles two cache lines."""
+        return padded_rows(self.slope, _MOST_PADDED) if self.slope.shape[1] > WIDTH // 2 else self.slope
+
     def _add_as_stored(self, table: Table, scores: Array) -> bool:
         """The quick way, which leaves the scores alone and returns False if a value is missing or invalid."""
         stored = as_stored(self.counter, table)
         if stored is None:
             return False
         pieces, rule = stored
+        slope = (
+            self._padded_slope if isinstance(table, SparseMatrix) and len(table) > _MANY_ROWS else self.slope
+        )
         sums = np.zeros(scores.shape)
         for rows, strip, values, _ in pieces:
-            if not add_products(values, self.slope[strip], sums[rows], rule):
+            if not add_products(values, slope[strip], sums[rows], rule):
                 return False
         scores += sums
         return True

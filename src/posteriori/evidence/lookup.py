@@ -14,7 +14,7 @@ from posteriori.evidence.fours import four_rows, load_four, store_four
 from posteriori.evidence.marginals import Continuous, Marginal, Span, categories, normalised, smoothed, steps
 from posteriori.evidence.shape import CycleEvidence, Evidence, Term, strength
 from posteriori.runtime.jit import inlined, kernel
-from posteriori.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, store
+from posteriori.runtime.lanes import WIDTH, load, padded_rows, prefetch, store
 from posteriori.runtime.records import Array, Name, Names
 
 _MOST_PADDED = 2**16  # cache lines, or 4 MB; a larger table would no longer stay in the cache
@@ -49,13 +49,7 @@ class Lookup(Evidence):
     @cached_property
     def _padded(self) -> Array:
         """The values with each cell on cache lines of its own, unless that would crowd them out of the cache."""
-        count, classes = self.values.shape
-        registers = -(-classes // WIDTH)
-        if count * registers > _MOST_PADDED:
-            return self.values
-        padded = aligned_zeros(count * registers).reshape(count, registers * WIDTH)
-        padded[:, :classes] = self.values
-        return padded
+        return padded_rows(self.values, _MOST_PADDED)
 
     def check(self, table: Table) -> None:
         """Any value has a cell."""

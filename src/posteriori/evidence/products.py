@@ -3,7 +3,7 @@
 import numpy as np
 
 from posteriori.data.sources.sparse import ColumnEntries, Entries
-from posteriori.encoding.counts import AS_THEY_ARE, Rule, counted, counted_lanes, excess, is_valid
+from posteriori.encoding.counts import AS_THEY_ARE, Rule, are_valid, counted, counted_lanes, excess, is_valid
 from posteriori.evidence.fours import four_rows, load_four, store_four
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, total
@@ -12,8 +12,7 @@ from posteriori.runtime.records import Array
 # A tile of a dense matrix is checked, and then multiplied while it is still in the first-level cache.
 _TILE_ROWS = 16
 _TILE_COLUMNS = 256
-_CACHE_LINE = 8  # slopes
-_ENTRIES_AHEAD = 24  # how far ahead to ask for slopes, which covers the wait for memory
+_SLOPES_AHEAD = np.uint64(32)  # entries, which covers the wait for the last-level cache
 
 
 def add_products(
@@ -21,47 +20,64 @@ def add_products(
 ) -> bool:
     """Add ``counts @ slope`` to ``scores``. Returns False, part way, if a value is not valid."""
     if isinstance(counts, Entries):
-        return _by_rows(counts, slope, scores, *rule)
+        multiply = _by_rows_of_two if scores.shape[1] == 2 else _by_rows
+        return multiply(counts, slope, scores, *rule)
     if isinstance(counts, ColumnEntries):
         return _by_columns(counts, slope, scores, *rule)
     return _by_tiles(counts, slope, scores, *rule)
 
 
 @kernel
-def _by_rows(entries: Entries, slope: Array, scores: Array, above: float, lowest: float) -> bool:
-    """Two registers of classes at a time. The first look at a row also checks it, and fetches what lies ahead."""
+def _by_rows_of_two(entries: Entries, slope: Array, scores: Array, above: float, lowest: float) -> bool:
+    """For two classes, where a register's load would mostly reach into a second cache line."""
     starts, columns, values = entries
-    last_entry, classes = np.uint64(max(len(columns) - 1, 0)), scores.shape[1]
     for row in range(len(scores)):
-        of_row = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
-        first = second = spread(0.0)
-        for entry in of_row:
-            if not is_valid(values[entry], lowest):
-                return False
-            count = spread(counted(values[entry], above))
-            coming = columns[min(entry + np.uint64(_ENTRIES_AHEAD), last_entry)]
-            prefetch(slope, coming, 0)
-            first = first + count * load(slope, columns[entry], 0)
-            if classes > WIDTH:
-                second = second + count * load(slope, columns[entry], WIDTH)
-                for label in range(classes - 1, 0, -_CACHE_LINE):
-                    prefetch(slope, coming, label)
-        _add_two(scores, row, 0, first, second)
-        for label in range(2 * WIDTH, classes, 2 * WIDTH):
-            first = second = spread(0.0)
-            for entry in of_row:
-                count = spread(counted(values[entry], above))
-                first = first + count * load(slope, columns[entry], label)
-                second = second + count * load(slope, columns[entry], label + WIDTH)
-            _add_two(scores, row, label, first, second)
+        start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        if not are_valid(entries, start, stop, lowest):
+            return False
+        first = second = 0.0
+        for entry in range(start, stop):
+            count, column = counted(values[entry], above), np.uint32(columns[entry])
+            first += count * slope[column, 0]
+            second += count * slope[column, 1]
+        scores[row, 0] += first
+        scores[row, 1] += second
+    return True
+
+
+@kernel
+def _by_rows(entries: Entries, slope: Array, scores: Array, above: float, lowest: float) -> bool:
+    """Up to three registers of classes at a time, while the slopes of later entries are being fetched."""
+    starts, columns, values = entries
+    last = np.uint64(max(len(columns) - 1, 0))
+    for row in range(len(scores)):
+        start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        if not are_valid(entries, start, stop, lowest):
+            return False
+        for label in range(0, scores.shape[1], 3 * WIDTH):
+            has_second, has_third = label + WIDTH < scores.shape[1], label + 2 * WIDTH < scores.shape[1]
+            first = second = third = spread(0.0)
+            for entry in range(start, stop):
+                count, column = spread(counted(values[entry], above)), np.uint32(columns[entry])
+                later = np.uint32(columns[min(entry + _SLOPES_AHEAD, last)])
+                prefetch(slope, later, label)
+                first = first + count * load(slope, column, label)
+                if has_second:
+                    prefetch(slope, later, label + WIDTH)
+                    second = second + count * load(slope, column, label + WIDTH)
+                if has_third:
+                    prefetch(slope, later, label + 2 * WIDTH)
+                    third = third + count * load(slope, column, label + 2 * WIDTH)
+            _add_lanes(scores, row, label, first)
+            _add_lanes(scores, row, label + WIDTH, second)
+            _add_lanes(scores, row, label + 2 * WIDTH, third)
     return True
 
 
 @inlined
-def _add_two(scores: Array, row: int, label: int, first: Lanes, second: Lanes) -> None:
-    store(scores, row, label, load(scores, row, label) + first)
-    if label + WIDTH < scores.shape[1]:
-        store(scores, row, label + WIDTH, load(scores, row, label + WIDTH) + second)
+def _add_lanes(scores: Array, row: int, label: int, sums: Lanes) -> None:
+    if label < scores.shape[1]:
+        store(scores, row, label, load(scores, row, label) + sums)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,17 +47,20 @@ class CountFamily(Family):
         for name, values in zip(summary.columns, self.fitted(summary, classes).T[:, :, None], strict=True):
             yield Parameters(name, (self.parameter,), values)
 
-    def _alpha(self, size: int) -> Array:
+    def _alpha(self, size: int) -> Any:
+        if isinstance(self.alpha, int | float):
+            return self.alpha
         alpha = np.asarray(self.alpha, np.float64)
         self._require("alpha", alpha.shape in ((), (size,)), "one number, or one for each column")
-        return alpha
+        return alpha if alpha.ndim else float(alpha)
 
     def _shares(self, totals: Array, class_totals: Array, size: int) -> Array:
         """Lidstone's estimate of some of ``size`` things' shares in each class, laid out as evidence needs it."""
         alpha = self._alpha(size)
-        whole = class_totals + (alpha.sum() if alpha.ndim else alpha * size)
+        all_added = alpha.sum() if isinstance(alpha, np.ndarray) else alpha * size
+        whole = class_totals + all_added
         shares = np.add(totals, alpha, order="F")
-        if not whole.all():  # with no counts and no smoothing, all are equally likely
+        if not all_added:  # with no counts and no smoothing, all are equally likely
             shares[whole == 0], whole[whole == 0] = 1, size
         shares /= whole[:, None]
         return shares

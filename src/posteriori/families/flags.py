@@ -11,6 +11,7 @@ from posteriori.families.context import Classes, Parameters
 from posteriori.families.counts import Bernoulli
 from posteriori.families.family import Family
 from posteriori.families.gaussian import Gaussian
+from posteriori.runtime.jit import light_kernel
 from posteriori.runtime.records import Array, Name, Names
 from posteriori.summaries.moments import Moments
 from posteriori.summaries.summary import ROUNDING, remainder
@@ -28,7 +29,7 @@ class GaussianOrFlag(Gaussian):
 
     def evidence(self, summary: Moments, classes: Classes) -> list[Evidence]:
         is_flag = _is_flag(summary)
-        if not is_flag.any():
+        if not np.count_nonzero(is_flag):
             return [self.estimate(summary, classes)]
         flags = _YES_OR_NO.estimate(_as_totals(_only(summary, is_flag), classes), classes)
         return [flags] if is_flag.all() else [self.estimate(_only(summary, ~is_flag), classes), flags]
@@ -52,10 +53,20 @@ def _is_flag(moments: Moments) -> Array:
     No other whole numbers have that variance, and fractions would need the same coincidence in every class.
     A flag that no class varies in is constant or separates the classes perfectly, and stays a number.
     """
-    weight, mean, squares = moments.spread
-    mismatch = np.abs(squares - weight * mean * (1 - mean))
-    fits = (mismatch <= ROUNDING * weight * mean).all(axis=0)
-    return fits & (squares > ROUNDING * weight * mean).any(axis=0) if fits.any() else fits
+    is_flag = np.empty(len(moments.columns), bool)
+    _mark_flags(moments.weight, moments.mean, moments.squares, is_flag)
+    return is_flag
+
+
+@light_kernel
+def _mark_flags(weight: Array, mean: Array, squares: Array, is_flag: Array) -> None:
+    for column in range(len(is_flag)):
+        fits, varies = True, False
+        for label in range(len(weight)):
+            ones = weight[label, column] * mean[label, column]
+            fits &= abs(squares[label, column] - ones * (1 - mean[label, column])) <= ROUNDING * ones
+            varies |= squares[label, column] > ROUNDING * ones
+        is_flag[column] = fits and varies
 
 
 def _only(moments: Moments, is_kept: Array) -> Moments:

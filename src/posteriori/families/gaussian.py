@@ -8,7 +8,9 @@ from posteriori.data.labels import LabelledBatch
 from posteriori.evidence.quadratic import Quadratic
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block, Family
-from posteriori.families.variance import overall_moments, settle
+from posteriori.families.variance import FLOOR, overall_moments, settle
+from posteriori.runtime.jit import light_kernel
+from posteriori.runtime.records import Array
 from posteriori.summaries.moments import Moments
 from posteriori.summaries.running_moments import RunningMoments
 
@@ -61,22 +63,35 @@ class Gaussian(Family):
         weight, mean, columns = summary.weight, summary.mean, summary.columns
         centre, overall = overall_moments(weight, mean, summary.squares)
         added = self.var_smoothing * overall.max() if self.var_smoothing else 0.0
-        is_mended = not added or classes.version_1_variances
-        if weight.min() > self.ddof:
-            variance = summary.squares / (weight - self.ddof) + added
+        variance = np.empty(weight.shape[::-1])
+        is_plain = _class_variances(summary.squares, weight, float(self.ddof), added, overall, variance)
+        if is_plain:
+            return Quadratic(columns, mean.T.copy(), variance)
+        is_empty = classes.note_empty(weight, columns)
+        mean = np.where(is_empty, centre, mean)
+        if added and not classes.version_1_variances:
+            variance = np.where(is_empty, overall + added, variance.T)
+            variance[:, ~weight.any(axis=0)] = np.inf  # a column with no values is ignored
         else:
-            is_empty = classes.note_empty(weight, columns)
-            variance = summary.squares / np.where(weight > self.ddof, weight - self.ddof, np.inf) + added
-            variance = np.where(is_empty, overall if is_mended else overall + added, variance)
-            mean = np.where(is_empty, centre, mean)
-            if not is_mended:
-                variance[:, ~weight.any(axis=0)] = np.inf  # a column with no values is ignored
-        if is_mended:
-            variance = settle(variance, weight, overall, classes, columns)
+            variance = settle(np.where(is_empty, overall, variance.T), weight, overall, classes, columns)
         return Quadratic(columns, mean.T.copy(), variance.T.copy())
 
     def tables(self, summary: Moments, classes: Classes) -> Iterator[Parameters]:
         return normal_tables(self.estimate(summary, classes))
+
+
+@light_kernel
+def _class_variances(
+    squares: Array, weight: Array, ddof: float, added: float, overall: Array, variance: Array
+) -> bool:
+    """Write the variances, as (columns, classes). Returns False if some may need mending."""
+    is_plain = True
+    for label in range(len(weight)):
+        for column in range(weight.shape[1]):
+            freedom = weight[label, column] - ddof
+            variance[column, label] = added + (squares[label, column] / freedom if freedom > 0 else 0.0)
+            is_plain &= freedom > 0 and variance[column, label] > FLOOR * overall[column] > 0
+    return is_plain
 
 
 def normal_tables(evidence: Quadratic) -> Iterator[Parameters]:

@@ -17,9 +17,6 @@ def settle(variance: Array, weight: Array, overall: Array, classes: Classes, col
     A class with no spread would be a spike that overrules every other column, so it borrows the pooled
     variance of the classes that have some. If none has, the column separates them perfectly, and may decide.
     """
-    floor = FLOOR * overall
-    if (variance > floor).all() and overall.all():
-        return variance
     is_flat = variance <= (0 if classes.version_1_variances else _NO_SPREAD * overall)
     is_lone = is_flat & (weight < 2) & (overall > 0)
     borrows = is_lone if classes.version_1_variances else is_flat
@@ -33,7 +30,7 @@ def settle(variance: Array, weight: Array, overall: Array, classes: Classes, col
         "Class {classes} has only one row with a value in column {columns}, so it borrows the others' spread."
     )
     classes.note_cells(is_lone, columns, message)
-    return np.where(overall > 0, np.maximum(variance, floor), np.inf)
+    return np.where(overall > 0, np.maximum(variance, FLOOR * overall), np.inf)
 
 
 def overall_moments(weight: Array, mean: Array, squares: Array) -> tuple[Array, Array]:

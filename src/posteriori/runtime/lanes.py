@@ -158,15 +158,31 @@ def store_row(_: Any, registers: Any, row: Any, values: Any) -> Any:
     return types.none(registers, row, values), build
 
 
+def _fetch(builder: Any, address: Any) -> None:
+    address = builder.bitcast(address, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+
+
 @intrinsic
 def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Ask for ``matrix[row, column]`` ahead of its use. It is harmless outside the matrix."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_locate(context, builder, signature, arguments)[0], cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+        _fetch(builder, _locate(context, builder, signature, arguments)[0])
 
     return types.none(matrix, row, column), build
+
+
+@intrinsic
+def prefetch_item(_: Any, vector: Any, index: Any) -> Any:
+    """As ``prefetch``, for ``vector[index]``."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(vector)(context, builder, arguments[0])
+        position = context.cast(builder, arguments[1], index, types.int64)
+        _fetch(builder, cgutils.get_item_pointer(context, builder, vector, array, [position]))
+
+    return types.none(vector, index), build
 
 
 @intrinsic
@@ -303,6 +319,17 @@ def exp(values: Lanes, lowest: float) -> Lanes:
     for coefficient in _TAYLOR:
         series = series * rest + spread(coefficient)
     return series * _power_of_two(biased)
+
+
+def padded_rows(matrix: np.ndarray, most_registers: int) -> np.ndarray:
+    """A copy with each row on cache lines of its own, or the matrix itself if that would take too much room."""
+    count, width = matrix.shape
+    registers = -(-width // WIDTH)
+    if count * registers > most_registers:
+        return matrix
+    padded = aligned_zeros(count * registers).reshape(count, registers * WIDTH)
+    padded[:, :width] = matrix
+    return padded
 
 
 def aligned_zeros(rows: int) -> np.ndarray:

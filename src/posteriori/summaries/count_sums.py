@@ -8,7 +8,16 @@ from collections.abc import Callable
 import numpy as np
 
 from posteriori.data.sources.sparse import ColumnEntries, Entries
-from posteriori.encoding.counts import AS_THEY_ARE, Counted, Rule, counted, counted_lanes, excess, is_valid
+from posteriori.encoding.counts import (
+    AS_THEY_ARE,
+    Counted,
+    Rule,
+    are_valid,
+    counted,
+    counted_lanes,
+    excess,
+    is_valid,
+)
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.lanes import WIDTH, load, prefetch, spread, store, total
 from posteriori.runtime.records import Array
@@ -35,9 +44,10 @@ def _add_sparse_rows(
         if totals.size > _CACHED_TOTALS and row + 1 < len(labels):
             for entry in range(np.uint64(starts[row + 1]), np.uint64(starts[row + 2])):
                 prefetch(totals, labels[row + 1], np.uint32(columns[entry]))
-        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            if not is_valid(values[entry], lowest):
-                return False
+        start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        if not are_valid(entries, start, stop, lowest):
+            return False
+        for entry in range(start, stop):
             class_totals[np.uint32(columns[entry])] += weight * counted(values[entry], above)
     return True
 

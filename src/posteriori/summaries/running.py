@@ -24,6 +24,13 @@ class RunningSummary(ABC):
         """As ``read``, from a dict whose cells need no parsing. This spares making a table of it."""
         return None
 
+    def add_cells(self, cells: dict[Name, Any], label: int, weight: float) -> bool:
+        """Read and add in one step. Returns False, with nothing changed, where ``read_cells`` gives None."""
+        reading = self.read_cells(cells, label, weight)
+        if reading is not None:
+            self.add(reading, label, weight)
+        return reading is not None
+
     @abstractmethod
     def add(self, reading: Any, label: int, weight: float) -> None:
         """Learn or forget the row. This cannot fail."""

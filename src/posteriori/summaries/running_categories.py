@@ -48,15 +48,19 @@ class RunningColumn:
         spelling = _loose_spelling(value)
         return self.cell_of[value] != UNSEEN or spelling in self._new_spellings or spelling in TRUTHS
 
+    def _is_code(self, level: Level) -> bool:
+        """Whether this level's coming or going could change which codes count."""
+        return self._codes and (isinstance(self.levels, range) or not isinstance(level, str))
+
     def can_take(self, level: Level, label: int, weight: float) -> bool:
         counts = self.counts(level)
         if weight < 0:
             is_held = counts is not None and counts[label] * (1 + ROUNDING) + weight >= 0
-            return is_held and not (self._codes and sum(counts or ()) + 2 * weight < 0)
+            return is_held and not (self._is_code(level) and sum(counts or ()) + 2 * weight < 0)
         if counts is not None:
             return True
-        if self._codes and (isinstance(self.levels, range) or not isinstance(level, str)):
-            return False  # it could change which codes count
+        if self._is_code(level):
+            return False
         if self.level_count <= 2 * MANY_VALUES and isinstance(level, str) and are_sentences([level]):
             return False  # the column could prove to be text
         if self.level_count.bit_count() == 1 and self.level_count > max(MANY_VALUES, sum(self.known) / 2):

@@ -44,11 +44,21 @@ class RunningMoments(RunningSummary):
         return values if _is_ordinary(values, label, weight, self.moments) else None
 
     def read_cells(self, cells: dict[Name, Any], label: int, weight: float) -> Array | None:
+        is_readable = self._take_in(cells) and _is_ordinary(self._row, label, weight, self.moments)
+        return self._row if is_readable else None
+
+    def add_cells(self, cells: dict[Name, Any], label: int, weight: float) -> bool:
+        return self._take_in(cells) and _add_if_ordinary(
+            self._row, label, weight, self.moments, self.extremes
+        )
+
+    def _take_in(self, cells: dict[Name, Any]) -> bool:
+        """Copy the cells to ``_row``, if they are all numbers."""
         try:
             self._pack(self._row_bytes, 0, *self._get_cells(cells))
         except (KeyError, TypeError, OverflowError, struct.error):
-            return None
-        return self._row if _is_ordinary(self._row, label, weight, self.moments) else None
+            return False
+        return True
 
     def add(self, reading: Array, label: int, weight: float) -> None:
         _add_row(reading, label, weight, self.moments, self.extremes)
@@ -83,11 +93,20 @@ def _is_ordinary(values: Array, label: int, weight: float, moments: Array) -> bo
 
 @kernel
 def _add_row(values: Array, label: int, weight: float, moments: Array, extremes: Array) -> None:
+    noted = extremes[int(weight < 0)]
     for column, value in enumerate(values):
         if not np.isnan(value):
-            note_value(extremes[int(weight < 0)], column, value)
+            note_value(noted, column, value)
             held, held_mean = moments[_WEIGHT, label, column], moments[_MEAN, label, column]
             total, mean, gap, factor = merge_means(held, held_mean, weight, value)
             moments[_WEIGHT, label, column] = total
             moments[_MEAN, label, column] = mean
             moments[_SQUARES, label, column] += gap * gap * factor
+
+
+@kernel
+def _add_if_ordinary(values: Array, label: int, weight: float, moments: Array, extremes: Array) -> bool:
+    is_ordinary = _is_ordinary(values, label, weight, moments)
+    if is_ordinary:
+        _add_row(values, label, weight, moments, extremes)
+    return is_ordinary
