@@ -15,6 +15,7 @@ nav:
       - explanations.md
       - plots.md
       - drift.md
+      - forgetting.md
       - sql.md
       - command-line.md
       - files.md
