@@ -261,6 +261,16 @@ def test_update_and_merge_equal_one_fit(run):
         assert_allclose(proba_of(saved), proba_of("model.bayes"), atol=1e-9)
 
 
+def test_update_forgets_and_decays(run):
+    run("fit first.csv -t species --model naive -o first.bayes")
+    run("update model.bayes second.csv --forget -o forgetful.bayes")
+    assert_allclose(proba_of("forgetful.bayes"), proba_of("first.bayes"), atol=1e-9)
+    run("update first.bayes --decay 0.5 -o older.bayes")
+    run("update older.bayes second.csv --decay 0.5")
+    expected = po.load("first.bayes").decay(0.25).partial_fit("second.csv")
+    assert_allclose(po.load("older.bayes").class_count_, expected.class_count_)
+
+
 def test_auto_models_merge_after_a_refit(run, penguins):
     penguins[::2].to_csv("even.csv", index=False)
     penguins[1::2].to_csv("odd.csv", index=False)

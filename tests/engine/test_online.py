@@ -78,7 +78,7 @@ def test_new_words_and_categories_need_no_rebuilding(never_settles):
 ROWS = st.fixed_dictionaries(
     {
         "size": st.sampled_from([None, np.nan, 0.0, 3, 2.5, -40.0]),
-        "coat": st.sampled_from([None, "", "a", "b", "new", "7", "é"]),
+        "coat": st.sampled_from([None, "", "a", "b", "new", "7", "é", " a", "A", "NEW", "NA", "07"]),
         "note": st.sampled_from([None, "", "x x", "new y", "Ünï code", "?"]),
     }
 )
@@ -90,6 +90,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*(only one row|no values in class):posteriori.DataWarning")
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.sampled_from(MODELS),
@@ -118,6 +119,24 @@ def test_a_failed_update_changes_nothing(size):
         model.predict(rows[1])
     model.partial_fit(START[1], ["cat"])
     assert_allclose(model.predict_proba(START), before.partial_fit(START[1], ["cat"]).predict_proba(START))
+
+
+def test_forgetting_one_row_needs_no_rebuilding(never_settles):
+    model = po.NaiveBayes(columns={"note": po.Text()}).fit(START, START_LABELS)
+    row = {"size": 2.0, "coat": "new", "note": "x fresh fresh"}
+    expected = model.predict_proba(row)
+    never_settles()
+    for _ in range(2):
+        assert_allclose(model.partial_fit(row, ["dog"]).forget(row, ["dog"]).predict_proba(row), expected)
+
+
+def test_a_family_that_cannot_run_in_place_does_not_hold_up_the_others(never_settles):
+    model = po.NaiveBayes(numeric=po.Histogram(2), columns={"note": po.Text()}, categorical=po.Categorical())
+    row = {"size": 2.0, "coat": "a", "note": "x fresh"}
+    expected = clone(model).fit([*START, row], [*START_LABELS, "dog"]).predict_proba(row)
+    model.fit(START, START_LABELS)
+    never_settles()
+    assert_allclose(model.partial_fit(row, ["dog"]).predict_proba(row), expected)
 
 
 def test_a_row_may_hold_its_own_label():

@@ -16,7 +16,13 @@ from sklearn.base import clone
 
 import posteriori as po
 
-pytestmark = pytest.mark.parametrize("name", FAMILIES)
+pytestmark = [
+    pytest.mark.parametrize("name", FAMILIES),
+    # The tables have missing cells, and their parts are small.
+    pytest.mark.filterwarnings(
+        "ignore:.*(with a missing value|only one row|no values in):posteriori.DataWarning"
+    ),
+]
 TABLE, QUERY = mixed_table(), mixed_table(40, seed=1)
 few = settings(max_examples=4)
 

@@ -70,6 +70,7 @@ def test_the_rest_are_left_out_with_a_reason(model, sort):
     assert "not numbers, dates or strings" in fitted.families_["when"]
 
 
+@pytest.mark.filterwarnings("ignore:.*with a missing value:posteriori.DataWarning")
 @models
 def test_one_moment_is_the_same_in_any_form_and_a_missing_one_is_blank(model):
     fitted = model().fit({"when": DAYS.where(STEPS != 3)}, LABELS)

@@ -86,6 +86,7 @@ def test_more_columns_than_rows_still_classifies_new_rows(model):
         assert model().fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:.*is singular:posteriori.DataWarning")
 def test_a_class_with_barely_enough_rows_does_not_lose_to_a_shrunken_one():
     X, y = correlated(1000, 40, classes=2)
     train = np.concatenate(
@@ -116,6 +117,7 @@ def test_scattered_blanks_in_a_wide_table_cost_little_accuracy(model, share):
     assert_allclose(fitted.means_, pd.DataFrame(holed).groupby(y[::2]).mean())
 
 
+@pytest.mark.filterwarnings("ignore:.*too few complete rows:posteriori.DataWarning")
 @both
 def test_with_many_rows_single_cells_give_the_pairwise_covariance(model):
     X, y = correlated(4000, 30, classes=2)
@@ -125,6 +127,7 @@ def test_with_many_rows_single_cells_give_the_pairwise_covariance(model):
     assert_allclose(found, expected.mean(axis=0) if model is LDA else expected, atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*too few complete rows:posteriori.DataWarning")
 @pytest.mark.parametrize("model", [LDA(), LDA(shrinkage="auto"), QDA()], ids=repr)
 def test_single_cells_merge_weigh_and_save_like_whole_rows(model, tmp_path):
     X, y = correlated(90, 8)
@@ -139,9 +142,10 @@ def test_single_cells_merge_weigh_and_save_like_whole_rows(model, tmp_path):
     assert_allclose(model.predict_proba(table), expected, atol=1e-9)
 
 
+@pytest.mark.filterwarnings("ignore:.*too few complete rows:posteriori.DataWarning")
 @both
 @pytest.mark.parametrize("blank", [np.nan, None])
-def test_a_wholly_blank_column_is_ignored(model, blank):
+def test_a_wholly_missing_column_is_ignored(model, blank):
     X, y = correlated(60, 3)
     table = pd.DataFrame(X).assign(nothing=blank)
     assert_allclose(model().fit(table, y).predict_proba(table), model().fit(X, y).predict_proba(X), atol=1e-9)
@@ -154,6 +158,7 @@ def coloured():
     return pd.DataFrame({"x": X[:, 0], "colour": colour, "z": X[:, 1]}), y
 
 
+@pytest.mark.filterwarnings("ignore:None of the first values:posteriori.DataWarning")
 def test_lda_takes_categories_as_indicators(coloured):
     table, y = coloured
     indicators = pd.get_dummies(table, drop_first=True, dtype=float)

@@ -27,6 +27,7 @@ def test_a_dataset_carries_its_target_and_weights():
         po.Dataset(table, "lable")
 
 
+@pytest.mark.filterwarnings("ignore:.*only one row:posteriori.DataWarning")
 def test_the_flags_of_a_tab_file_choose_its_columns(tmp_path):
     rows = ["name\tkind\tlegs\tsize\tjunk", "s\td\td\tc\tc", "meta\tclass\t\t\tignore"]
     rows += ["tom\tcat\t4\t1\t0", "kit\tcat\t4\t2\t0", "tweety\tbird\t2\t?\t1", "polly\tbird\t2\t0.5\t1"]
@@ -98,6 +99,7 @@ def test_max_evidence_caps_each_column_in_any_units(unit):
     assert_allclose(log_odds("label ~ x + z", max_evidence=2), expected)
 
 
+@pytest.mark.filterwarnings("ignore:.*only one row:posteriori.DataWarning")
 def test_laplace_priors():
     assert_allclose(
         po.NaiveBayes(priors="laplace").fit([[1], [2], [3]], list("aab")).class_prior_, [0.6, 0.4]

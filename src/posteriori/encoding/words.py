@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,14 @@ from posteriori.runtime.records import Array, Name, checked_end, offsets_of
 _PIECE_BYTES, _CHARACTER_PIECE_BYTES = 2**18, 2**15
 _ALL_COLUMNS = slice(0, None)
 _SPREADER = 40503  # 2**16 over the golden ratio, which sends neighbouring numbers to distant slots
+
+
+class CutText(NamedTuple):
+    """The phrases of some rows, before they are looked up."""
+
+    rows: slice
+    document_starts: Array
+    phrases: Spans
 
 
 class Words(Counter):
@@ -75,6 +83,10 @@ class Words(Counter):
 
     def count_in(self, table: Table, index: PhraseIndex, *, grow: bool) -> Iterator[Counted]:
         """Count through ``index``. With ``grow`` it learns new phrases; without, they are skipped."""
+        return (self.count_cut(cut, index, grow=grow) for cut in self.cut(table))
+
+    def cut(self, table: Table) -> Iterator[CutText]:
+        """The phrases of the column, a run of rows at a time."""
         strings = strings_of(table.column(self.columns[0]))
         piece_bytes = _PIECE_BYTES if self.characters is None else _CHARACTER_PIECE_BYTES
         height = max(1, piece_bytes * len(strings) // strings.nbytes) if len(strings) > 1 else 1
@@ -82,9 +94,13 @@ class Words(Counter):
             piece = strings[top : top + height]
             tokens = tokenize(piece, punctuation=self.punctuation)
             document_starts, phrases = list_phrases(tokens, (self.shortest, self.longest), self.characters)
-            positions = index.add(phrases) if grow else index.find(phrases)
-            entries = Entries(*_known_phrases(document_starts, positions, self.presence))
-            yield Counted(slice(top, top + len(piece)), _ALL_COLUMNS, entries)
+            yield CutText(slice(top, top + len(piece)), document_starts, phrases)
+
+    def count_cut(self, cut: CutText, index: PhraseIndex, *, grow: bool) -> Counted:
+        """As ``count_in``, for text that is already cut."""
+        positions = index.add(cut.phrases) if grow else index.find(cut.phrases)
+        entries = Entries(*_known_phrases(cut.document_starts, positions, self.presence))
+        return Counted(cut.rows, _ALL_COLUMNS, entries)
 
     def of_index(self, index: PhraseIndex) -> Self:
         """This way to cut text, with the phrases of ``index``, which must not grow afterwards."""

@@ -53,6 +53,7 @@ class OnlineLearner:
         self._lock = threading.Lock()
         self._settled: FittedModel | None = model
         self._evidence: dict[int, list[Evidence]] = {}  # of the blocks estimated whole since the last change
+        self._scorer: Scorer | None = None  # kept until then too, if all the blocks were
 
     @staticmethod
     def suits(model: FittedModel) -> bool:
@@ -119,7 +120,7 @@ class OnlineLearner:
                 summary.add(reading, position, weight)
         self._class_weight[position] += weight
         self._row_count += 1 if weight > 0 else -1
-        self._settled = None
+        self._settled = self._scorer = None
         if self._evidence:
             self._evidence = {}
 
@@ -129,23 +130,31 @@ class OnlineLearner:
         """A scorer that is good for this table of one row alone. None if the whole model should be used."""
         if self._settled is not None or row.row_count != 1 or len(self._class_weight) < 2:
             return None
+        with self._lock:
+            return self._scorer or self._new_scorer(row)
+
+    def _new_scorer(self, row: Table) -> Scorer:
         model = self.first_model
         settings, blocks = model.settings, model.statistics.blocks
-        with self._lock:
-            weight = np.array(self._class_weight)
-            classes = class_context(model.classes, weight, settings, model.version_1_variances)
-            baseline = baseline_of(blocks, classes, settings)
-            evidence: list[Evidence] = []
-            for index, summary in enumerate(self._summaries):
-                # A cap applies to each column, so it needs more than a block's sum.
-                is_summed = settings.max_evidence is None and not isinstance(summary, _Merging)
-                of_row = blocks[index].family.row_evidence(summary, row, classes) if is_summed else None
-                if of_row is None:
-                    evidence += self._whole_evidence(index, classes)
-                else:
-                    baseline += of_row
-            self.notes = classes.notes
-        return Scorer(model.classes, baseline, evidence, settings.max_evidence, settings.min_probability)
+        classes = class_context(
+            model.classes, np.array(self._class_weight), settings, model.version_1_variances
+        )
+        baseline = baseline_of(blocks, classes, settings)
+        evidence: list[Evidence] = []
+        suits_any_row = True
+        for index, summary in enumerate(self._summaries):
+            # A cap applies to each column, so it needs more than a block's sum.
+            is_summed = settings.max_evidence is None and not isinstance(summary, _Merging)
+            of_row = blocks[index].family.row_evidence(summary, row, classes) if is_summed else None
+            if of_row is None:
+                evidence += self._whole_evidence(index, classes)
+            else:
+                baseline += of_row
+                suits_any_row = False
+        self.notes = classes.notes
+        scorer = Scorer(model.classes, baseline, evidence, settings.max_evidence, settings.min_probability)
+        self._scorer = scorer if suits_any_row else None
+        return scorer
 
     def _whole_evidence(self, index: int, classes: Classes) -> list[Evidence]:
         if index not in self._evidence:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,8 @@ from posteriori.families.family import Block, Family
 from posteriori.runtime.records import Array
 from posteriori.summaries.running_totals import RunningTotals, Touched
 from posteriori.summaries.totals import Totals
+
+_MANY_CLASSES = 8
 
 
 class CountFamily(Family):
@@ -55,11 +57,11 @@ class CountFamily(Family):
         return alpha if alpha.ndim else float(alpha)
 
     def _shares(self, totals: Array, class_totals: Array, size: int) -> Array:
-        """Lidstone's estimate of some of ``size`` things' shares in each class, laid out as evidence needs it."""
+        """Lidstone's estimate of some of ``size`` things' shares in each class."""
         alpha = self._alpha(size)
         all_added = alpha.sum() if isinstance(alpha, np.ndarray) else alpha * size
         whole = class_totals + all_added
-        shares = np.add(totals, alpha, order="F")
+        shares = np.add(totals, alpha, order=_layout(totals))
         if not all_added:  # with no counts and no smoothing, all are equally likely
             shares[whole == 0], whole[whole == 0] = 1, size
         shares /= whole[:, None]
@@ -69,6 +71,11 @@ class CountFamily(Family):
         """The row's totals, if one smoothing above 0 serves them all, so that no class can be ruled out."""
         is_smoothed = isinstance(self.alpha, int | float) and self.alpha > 0
         return running.touched(row) if is_smoothed else None
+
+
+def _layout(totals: Array) -> Literal["C", "F"]:
+    """Evidence has the classes side by side, but NumPy is slow along so short an axis as a few classes make."""
+    return "F" if len(totals) >= _MANY_CLASSES else "C"
 
 
 def _filled(summary: Totals, classes: Classes) -> tuple[Array, Array]:
@@ -238,7 +245,7 @@ class Bernoulli(CountFamily):
     def fitted(self, summary: Totals, classes: Classes) -> Array:
         totals, known = _filled(summary, classes)
         alpha = self._alpha(totals.shape[1])
-        present = np.add(totals, alpha, order="F")
+        present = np.add(totals, alpha, order=_layout(totals))
         present /= (known + 2 * alpha).clip(TINY)
         return np.minimum(present, 1, out=present)
 

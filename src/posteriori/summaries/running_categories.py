@@ -34,6 +34,7 @@ class RunningColumn:
             self.first_counts[FIRST:].sum(axis=0).tolist()
         )  # each class's weight of values
         self._codes = codes
+        self._holds_strings = len(self.levels) > 0 and isinstance(self.levels[0], str)
         self._new_spellings: set[str] = set()
         self._forgotten: set[Level] = set()
 
@@ -47,6 +48,10 @@ class RunningColumn:
         """Whether a value that is no level might be another spelling of one."""
         spelling = _loose_spelling(value)
         return self.cell_of[value] != UNSEEN or spelling in self._new_spellings or spelling in TRUTHS
+
+    def needs_no_parsing(self, value: Level) -> bool:
+        """Whether a new value is a level just as it is, as plain strings are in a column of strings."""
+        return self._holds_strings and type(value) is str and value != ""
 
     def _is_code(self, level: Level) -> bool:
         """Whether this level's coming or going could change which codes count."""
@@ -125,11 +130,10 @@ class RunningCategories(RunningSummary):
             level = cells.get(column.name)
             if type(level) not in (str, int, bool):
                 return None
-            # A level that is new must be parsed, since it may need trimming, or be a mark for missing.
-            if level not in column.touched and column.counts(level) is None:
-                return None
-            if weight < 0 and not column.can_take(level, label, weight):
-                return None
+            if weight < 0 or level not in column.touched:
+                is_as_parsed = column.counts(level) is not None or column.needs_no_parsing(level)
+                if not is_as_parsed or not column.can_take(level, label, weight):
+                    return None
             levels.append(level)
         return levels
 

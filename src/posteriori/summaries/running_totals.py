@@ -7,7 +7,7 @@ import numpy as np
 from posteriori.data.sources.sparse import Entries
 from posteriori.data.sources.table import Table
 from posteriori.encoding.counts import Counted
-from posteriori.encoding.words import Words
+from posteriori.encoding.words import CutText, Words
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array
 from posteriori.summaries.running import RunningSummary
@@ -88,6 +88,7 @@ class RunningWords(RunningTotals):
         super().__init__(summary)
         self.grows = grows
         self.index = self.counter.index.copy() if grows else self.counter.index
+        self._last_cut: tuple[str, CutText] | None = None
 
     def _counts_to_learn(self, row: Table) -> RowCounts | None:
         counts = self._count_words(row, grow=self.grows)
@@ -99,11 +100,13 @@ class RunningWords(RunningTotals):
 
     def _count_words(self, row: Table, *, grow: bool) -> RowCounts | None:
         (text,) = row.row_categories(self.counter.columns)
-        if text is None and not self.counter.presence:
-            return RowCounts(np.zeros(0, np.int32), np.zeros(0))
-        return (
-            _only_row(*self.counter.count_in(row, self.index, grow=grow)) if isinstance(text, str) else None
-        )
+        if not isinstance(text, str):
+            is_empty = text is None and not self.counter.presence
+            return RowCounts(np.zeros(0, np.int32), np.zeros(0)) if is_empty else None
+        # A text is often predicted and then learnt, and cutting it takes longer than either.
+        if self._last_cut is None or self._last_cut[0] != text:
+            self._last_cut = text, next(self.counter.cut(row))
+        return _only_row(self.counter.count_cut(self._last_cut[1], self.index, grow=grow))
 
     def add(self, reading: RowCounts, label: int, weight: float) -> None:
         new_words = self._add_counts(reading, label, weight)
