@@ -259,7 +259,9 @@ class _Planner:
 
     def _leave_out_identifier(self, name: Name, reason: str, family: Family) -> None:
         self.left_out[name] = reason
-        identifiers.warn_of_leaving_out(name, reason, None if family.joint else family)
+        identifiers.warn_of_leaving_out(
+            name, reason, None if family.joint else family.by_column([name])[name]
+        )
 
     # From choices to blocks
 
