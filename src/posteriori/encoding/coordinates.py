@@ -1,4 +1,4 @@
-"""Rows as points with bounded, centred coordinates, which no outlier or blank can throw far."""
+"""Rows as points with bounded, centred coordinates, which no outlier or missing value can throw far."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -13,7 +13,7 @@ from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, at_least, load, prefetch, spread, store, total, where_known
 from posteriori.runtime.records import Array, Names, Record, offsets_of
 
-SWEEPS = 4
+SWEEPS = 4  # of Gauss-Seidel; filled-in values hardly move after so many
 
 
 class Warp(Record):
@@ -30,26 +30,30 @@ class Warp(Record):
     @cached_property
     def segments(self) -> Array:
         """The start, the slope and the rise of each, of shape (segments, 3, columns). Spare ones are 0."""
-        counts, edges = np.diff(self.knots.edge_offsets) - 1, self.knots.edges
-        starts = np.delete(np.arange(len(edges)), self.knots.edge_offsets[1:] - 1)
+        edges = self.knots.edges
+        counts = np.diff(self.knots.edge_offsets) - 1
+        last_knots = self.knots.edge_offsets[1:] - 1
+        starts = np.delete(np.arange(len(edges)), last_knots)
         rises = self.heights[starts + 1] - self.heights[starts]
         slopes = rises / (edges[starts + 1] - edges[starts]).clip(1e-300)
         segments = np.zeros((len(counts), counts.max(), 3))
-        segments[np.arange(counts.max()) < counts[:, None]] = np.transpose([edges[starts], slopes, rises])
+        is_used = np.arange(counts.max()) < counts[:, None]
+        segments[is_used] = np.transpose([edges[starts], slopes, rises])
         return np.ascontiguousarray(segments.transpose(1, 2, 0))
 
     def apply(self, values: Array, left: int, points: Array) -> bool:
         """Write the heights of some columns, from ``left`` on. Says whether all the values were sound."""
         lowest = self.heights[None, self.knots.edge_offsets[left:-1]]
-        return _climb(values, lowest, self.segments.reshape(-1, self.segments.shape[2]), points, left)
+        segments = self.segments.reshape(-1, self.segments.shape[2])
+        return _add_up_segments(values, lowest, segments, points, left)
 
 
 class Coordinates(Record):
     """A dimension for each numeric column, then one for each of the first ``counts`` levels of each other column.
 
-    There is a view for each warp. A level's coordinate is twice its indicator less its share. A blank or an unseen
-    category takes about the value that the rest of its row predicts: starting from 0, such dimensions are regressed
-    on all the others in turn, ``SWEEPS`` times over.
+    There is a view for each warp. A level's coordinate is twice its indicator less its share. A missing value or
+    an unseen category takes about the value that the rest of its row predicts: starting from 0, such dimensions
+    are regressed on all the others in turn, ``SWEEPS`` times over.
     """
 
     warps: Sequence[Warp]
@@ -86,75 +90,94 @@ class Coordinates(Record):
     def points(self, table: Table) -> tuple[Array, Array]:
         """Of shape (views, rows, dimensions), and whether each row has each column."""
         points = np.empty((len(self.warps), len(table), len(self.owners)))
-        for rows, strip, values in table.numbers(self.numbers) if self.numbers else ():
-            for warp, view in zip(self.warps, points, strict=True):
-                if not warp.apply(values, strip.start, view[rows]):
-                    table.check_numbers(self.numbers)
+        if self.numbers:
+            self._warp_numbers(table, points)
         if self.levels.columns:
             starts = offsets_of(self.counts)
             _indicate(self.levels.quiet_codes(table), starts, self.shares, points, len(self.numbers))
         known = np.ones((len(table), len(self.columns)), bool)
-        _fill(points, self.regressions, self.owners, known)
+        _fill_in(points, self.regressions, self.owners, known)
         return points, known
+
+    def _warp_numbers(self, table: Table, points: Array) -> None:
+        for rows, strip, values in table.numbers(self.numbers):
+            for warp, view in zip(self.warps, points, strict=True):
+                if not warp.apply(values, strip.start, view[rows]):
+                    table.check_numbers(self.numbers)
 
 
 @inlined
-def _descent(values: Lanes, start: Lanes, slope: Lanes, fall: Lanes) -> Lanes:
-    """Minus the part of one segment's rise that lies below the values."""
-    return at_least(spread(0.0) - at_least((values - start) * slope, spread(0.0)), fall)
+def _rise_below(values: Lanes, start: Lanes, slope: Lanes, rise: Lanes) -> Lanes:
+    """The part of one segment's rise that lies below the values."""
+    zero = spread(0.0)
+    unbounded = at_least((values - start) * slope, zero)
+    return zero - at_least(zero - unbounded, zero - rise)  # the lesser of the two
 
 
 @kernel
-def _climb(values: Array, lowest: Array, segments: Array, points: Array, left: int) -> bool:
-    """Adding up every segment, for several columns at once, is quicker than searching for the right one."""
-    last, squares, zero = len(values) - 1, spread(0.0), spread(0.0)
-    for a in range(0, len(values), 2):
-        b = min(a + 1, last)
+def _add_up_segments(values: Array, lowest: Array, segments: Array, points: Array, left: int) -> bool:
+    """Adding up every segment, for several columns at once, is quicker than searching for the right one.
+
+    Two rows share each load of a segment. The last row stands in for one past the end.
+    """
+    largest_square = spread(0.0)
+    for row in range(0, len(values), 2):
+        next_row = min(row + 1, len(values) - 1)
         for column in range(0, values.shape[1], WIDTH):
-            prefetch(values, a + 16, column + (a & 7))
-            first, second = load(values, a, column), load(values, b, column)
-            squares = at_least(at_least(squares, first * first), second * second)
-            one = other = load(lowest, 0, column)
-            for at in range(0, len(segments), 3):
-                start, slope = load(segments, at, left + column), load(segments, at + 1, left + column)
-                fall = zero - load(segments, at + 2, left + column)
-                one = one - _descent(first, start, slope, fall)
-                other = other - _descent(second, start, slope, fall)
-            store(points, a, left + column, where_known(first, one, first))
-            store(points, b, left + column, where_known(second, other, second))
-    return total(squares) <= LARGEST**2
+            prefetch(values, row + 16, column + (row & 7))
+            first = load(values, row, column)
+            second = load(values, next_row, column)
+            largest_square = at_least(at_least(largest_square, first * first), second * second)
+            first_height = second_height = load(lowest, 0, column)
+            for segment in range(0, len(segments), 3):
+                start = load(segments, segment, left + column)
+                slope = load(segments, segment + 1, left + column)
+                rise = load(segments, segment + 2, left + column)
+                first_height = first_height + _rise_below(first, start, slope, rise)
+                second_height = second_height + _rise_below(second, start, slope, rise)
+            store(points, row, left + column, where_known(first, first_height, first))
+            store(points, next_row, left + column, where_known(second, second_height, second))
+    return total(largest_square) <= LARGEST**2
 
 
 @kernel
 def _indicate(codes: Array, starts: Array, shares: Array, points: Array, left: int) -> None:
+    """Write the coordinates of the levels, from ``left`` on. They are NaN for a missing or unseen value."""
     for view in points:
         for row in range(len(codes)):
             for column in range(codes.shape[1]):
                 cell = codes[row, column]
                 for level in range(starts[column], starts[column + 1]):
-                    is_own = cell - FIRST == level - starts[column]
-                    view[row, np.uint64(left + level)] = (
-                        np.nan if cell < FIRST else 2 * (is_own - shares[level])
-                    )
+                    indicator = cell - FIRST == level - starts[column]
+                    coordinate = 2 * (indicator - shares[level])
+                    view[row, np.uint64(left + level)] = np.nan if cell < FIRST else coordinate
 
 
 @kernel
-def _fill(points: Array, regressions: Array, owners: Array, known: Array) -> None:
-    blank = np.empty(len(owners), np.int64)
+def _fill_in(points: Array, regressions: Array, owners: Array, known: Array) -> None:
+    """Replace each NaN by what the rest of its row predicts, and mark its column as not ``known``."""
+    width = len(owners)
+    missing = np.empty(width, np.int64)
     for row in range(len(known)):
-        probe, count = spread(0.0), 0
-        for j in range(0, len(owners), WIDTH):
-            probe = probe + load(points[0], row, j)
-        for j in range(len(owners) if np.isnan(total(probe)) else 0):
-            if np.isnan(points[0, row, j]):
-                blank[count], known[row, owners[j]] = j, False
-                count += 1
-        for view in range(len(points) if count else 0):
-            own, slopes = points[view], regressions[view]
-            for at in range(count):
-                own[row, blank[at]] = 0
-            for step in range(SWEEPS * count):
-                j, sums = blank[step % count], spread(0.0)
-                for k in range(0, len(owners), WIDTH):
-                    sums = sums + load(slopes, j, k) * load(own, row, k)
-                own[row, j] = total(sums)
+        # Most rows are complete, and their sum shows that quickly.
+        row_sum = spread(0.0)
+        for dimension in range(0, width, WIDTH):
+            row_sum = row_sum + load(points[0], row, dimension)
+        if not np.isnan(total(row_sum)):
+            continue
+        missing_count = 0
+        for dimension in range(width):
+            if np.isnan(points[0, row, dimension]):
+                known[row, owners[dimension]] = False
+                missing[missing_count] = dimension
+                missing_count += 1
+        for view in range(len(points)):
+            coordinates, slopes = points[view], regressions[view]
+            for place in range(missing_count):
+                coordinates[row, missing[place]] = 0
+            for step in range(SWEEPS * missing_count):
+                dimension = missing[step % missing_count]
+                predicted = spread(0.0)
+                for other in range(0, width, WIDTH):
+                    predicted = predicted + load(slopes, dimension, other) * load(coordinates, row, other)
+                coordinates[row, dimension] = total(predicted)

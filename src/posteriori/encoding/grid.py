@@ -27,14 +27,15 @@ class Grid(Cells):
     def sizes(self) -> Mapping[str, int]:
         if list(self.columns) != [*self.bins.columns, *self.levels.columns]:
             raise ValueError("the sides of a grid do not match its columns")
+        if not {name for pair in self.pairs for name in pair} <= set(self.columns):
+            raise ValueError("a pair is not of the grid's columns")
         return {}
 
     @cached_property
     def sides(self) -> Array:
         """The position in ``columns`` of each pair's two columns."""
-        return np.array(
-            [[self.columns.index(first), self.columns.index(second)] for first, second in self.pairs]
-        )
+        positions = {name: position for position, name in enumerate(self.columns)}
+        return np.array([[positions[first], positions[second]] for first, second in self.pairs])
 
     @cached_property
     def shapes(self) -> Array:
@@ -46,9 +47,7 @@ class Grid(Cells):
         return self.shapes.prod(axis=1)
 
     def codes(self, table: Table) -> Array:
-        sides = (self.bins.columns, self.bins.codes), (self.levels.columns, self.levels.quiet_codes)
-        return self.combined(np.hstack([codes(table) for columns, codes in sides if columns]))
-
-    def combined(self, alone: Array) -> Array:
-        """The cells of the pairs, given those of the columns."""
-        return alone.take(self.sides[:, 0], axis=1) * self.shapes[:, 1] + alone.take(self.sides[:, 1], axis=1)
+        of_columns = np.hstack([cells.quiet_codes(table) for cells in (self.bins, self.levels) if cells.columns])
+        first = of_columns.take(self.sides[:, 0], axis=1)
+        second = of_columns.take(self.sides[:, 1], axis=1)
+        return first * self.shapes[:, 1] + second
