@@ -53,6 +53,14 @@ def test_the_last_days_say_nothing_about_the_future_and_one_year_has_no_season()
     assert_allclose(outside, model.class_prior_[1], atol=0.03)
 
 
+def test_rows_of_the_future_get_the_overall_share_though_days_differ_wildly():
+    table, random = moments(60, 6000), np.random.default_rng(1)
+    risk_of_day = np.where(np.arange(61) // 5 % 3 == 0, 0.6, 0.02)
+    model = po.AutoBayes().fit(table, random.random(6000) < risk_of_day[table["when"].dt.day_of_year - 1])
+    future = moments(70, 500, start="2022-01-01")
+    assert model.predict_proba(future)[:, 1].mean() == pytest.approx(model.class_prior_[1], abs=0.02)
+
+
 def test_dates_print_as_dates():
     table = moments(300).apply(lambda when: when.dt.floor("D"))
     model = po.AutoBayes().fit(table, table["when"] > "2021-06-01")

@@ -19,6 +19,7 @@ from posteriori.auto.terms.pair_terms import PairCandidates
 from posteriori.auto.terms.row_terms import RowCandidates
 from posteriori.auto.terms.weighted import CandidateTerms, Weights
 from posteriori.auto.trees.finding import find_trees, suits_trees
+from posteriori.auto.undated import shifts_for_undated_rows, take_back
 from posteriori.engine.statistics import used_columns
 from posteriori.families.family import Block
 from posteriori.runtime.records import Array
@@ -60,7 +61,7 @@ def weigh(
     admitted = relevance.admitted(strictness).tolist()
     for text in tokens:
         text.prior_weight = np.multiply(text.prior_weight, 1 - strictness)  # a guess, which no test backs
-    stack, columns = _stack_of_columns(sample, cuts, relevance, admitted, tokens)
+    stack = _stack_of_columns(sample, cuts, relevance, admitted, tokens)
 
     chosen = [features[position] for position in admitted]
     if interactions:
@@ -68,24 +69,33 @@ def weigh(
         if partners := partners_among(outsiders, chosen, sample.validation, stack.validation, stack.proba):
             chosen += partners
             admitted += [features.index(feature) for feature in partners]
-            stack, columns = _stack_of_columns(sample, cuts, relevance, admitted, tokens)
+            stack = _stack_of_columns(sample, cuts, relevance, admitted, tokens)
         _add_interactions(stack, sample, chosen)
     weights, intercept = stack.finish()
 
-    blocks: list[Block] = []
+    trees = None
     if interactions and len(chosen) > 1 and suits_trees(sample):
-        observations, scores = _held_out_scores(sample, stack, weights, intercept)
-        if found := find_trees(sample, chosen, observations, scores):
-            blocks.append(found.block)
-            intercept = intercept + found.intercept
-    # The columns come last, since one that only other terms use keeps its counts too, for tables and plots.
-    others = [candidates for candidates in weights if candidates not in columns]
-    for candidates in *reversed(others), *reversed(columns):
-        if block := candidates.block(weights[candidates], set(used_columns(blocks))):
-            blocks.insert(0, block)
+        trees = find_trees(sample, chosen, *_held_out_scores(sample, stack, weights, intercept))
+    blocks = _blocks(weights, [trees.block] if trees else [])
+    if trees:
+        intercept = intercept + trees.intercept
+    shifts = shifts_for_undated_rows(sample, weights, intercept, trees.evidence if trees else None)
+    intercept = intercept + take_back(sample, blocks, shifts)
     share_intercept(blocks, features, intercept)
     is_unproven = relevance.finds_nothing and not stack.is_sure and not tokens
     return Weighed(blocks, Weights.of(sample, intercept[None, None]), is_unproven or not blocks)
+
+
+def _blocks(weights: Mapping[CandidateTerms, Array], blocks: list[Block]) -> list[Block]:
+    """The blocks of the terms that have weight, followed by those given.
+
+    A column that only other terms use keeps its own counts too, for tables and plots. So the blocks are made
+    from the last to the first, and each is told which columns are in use.
+    """
+    for candidates in reversed(list(weights)):
+        if block := candidates.block(weights[candidates], set(used_columns(blocks))):
+            blocks = [block, *blocks]
+    return blocks
 
 
 def _stack_of_columns(
@@ -94,7 +104,7 @@ def _stack_of_columns(
     relevance: Relevance,
     admitted: Sequence[int],
     tokens: Sequence[CandidateTerms],
-) -> tuple[Stack, list[ColumnCandidates]]:
+) -> Stack:
     """The weights of the terms of one column. A date's own term comes along with that of any of its parts."""
     names = {cuts[position].feature.name for position in admitted}
     dates = [
@@ -109,7 +119,7 @@ def _stack_of_columns(
     ]
     stack = Stack(sample)
     stack.add([*columns, *tokens])
-    return stack, columns
+    return stack
 
 
 def _add_interactions(stack: Stack, sample: Sample, features: Sequence[Feature]) -> None:

@@ -47,7 +47,9 @@ class Grid(Cells):
         return self.shapes.prod(axis=1)
 
     def codes(self, table: Table) -> Array:
-        of_columns = np.hstack([cells.quiet_codes(table) for cells in (self.bins, self.levels) if cells.columns])
+        of_columns = np.hstack(
+            [cells.quiet_codes(table) for cells in (self.bins, self.levels) if cells.columns]
+        )
         first = of_columns.take(self.sides[:, 0], axis=1)
         second = of_columns.take(self.sides[:, 1], axis=1)
         return first * self.shapes[:, 1] + second

@@ -173,11 +173,11 @@ def codes_of(cuts: Sequence[Cut]) -> Array:
 
 def by_encoding(cuts: Sequence[Cut]) -> list[list[Cut]]:
     """The cuts in groups that one ``Cells`` can hold. Running dates go with the numbers."""
-    groups: dict[str, list[Cut]] = {}
+    groups: dict[str, list[Cut]] = {form: [] for form in (NUMBER, CATEGORY, *CYCLES)}
     for cut in cuts:
         form = cut.feature.form
-        groups.setdefault(NUMBER if form == DATE else form, []).append(cut)
-    return list(groups.values())
+        groups[NUMBER if form == DATE else form].append(cut)
+    return [group for group in groups.values() if group]
 
 
 def cells_of(cuts: Sequence[Cut]) -> Cells:

@@ -70,11 +70,19 @@ class NumberTerms(OneColumnTerms):
 
     heading, variants = "numbers", NUMBER_VARIANTS
 
-    def __init__(self, bins: Bins, weights: Weights, if_missing: Weights, dates: Names = ()) -> None:
+    def __init__(
+        self,
+        bins: Bins,
+        weights: Weights,
+        if_missing: Weights,
+        dates: Names = (),
+        if_dated: Weights | None = None,
+    ) -> None:
         self.bins = bins
         self.weights = weights
         self.if_missing = if_missing
         self.dates = dates
+        self.if_dated = if_dated  # what each date adds wherever it lies inside the training rows
 
     def term_names(self) -> Names:
         return self.bins.columns
@@ -87,8 +95,12 @@ class NumberTerms(OneColumnTerms):
 
     def estimate(self, summary: CellCounts, classes: Classes) -> Lookup:
         evidence = super().estimate(summary, classes)
-        for name in self.dates:
+        if self.if_dated is None:
+            return evidence
+        _, if_dated = self.if_dated.among(classes)
+        for name, (shift,) in zip(self.dates, if_dated, strict=True):
             ranges = self.bins.span(self.bins.columns.index(name))
+            evidence.values[ranges] += shift
             evidence.values[[ranges.start, ranges.stop - 1]] = 0
         return evidence
 

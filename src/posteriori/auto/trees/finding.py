@@ -32,6 +32,7 @@ _MEASURED_ROWS = 500  # which gives each share to within a few percent of itself
 
 class FoundTrees(NamedTuple):
     block: Block
+    evidence: TreeEvidence
     intercept: Array  # what the trees add to each class, whatever the row
 
 
@@ -75,7 +76,8 @@ def find_trees(
     importance = _importance(trees, boosted.values, rows.ranks, used)
     corrections = Corrections(trees, boosted.values, boosted.counts, importance)
     forest_weights = Weights.of(sample, np.full((1, 1, len(sample.classes)), _FOREST_WEIGHT))
-    return FoundTrees(Block(TreeTerms(corrections, forest_weights), trees.columns), boosted.intercept)
+    block = Block(TreeTerms(corrections, forest_weights), trees.columns)
+    return FoundTrees(block, TreeEvidence(trees, boosted.values, importance), boosted.intercept)
 
 
 def _cell_ranks(cut: Cut, sample: Sample, training: Array) -> Array:

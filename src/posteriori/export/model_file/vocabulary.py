@@ -179,7 +179,7 @@ _INNER_FAMILIES = {
     "gaussian or flag": _part(GaussianOrFlag, "ddof", "var_smoothing"),
     "unrounded bernoulli": _part(UnroundedBernoulli, "alpha", "binarize"),
     "category codes": _part(Codes, "alpha", "min_categories"),
-    "number terms": _part(NumberTerms, "bins", "weights", "if_missing", "dates"),
+    "number terms": _part(NumberTerms, "bins", "weights", "if_missing", "dates", "if_dated"),
     "calendar terms": _part(CalendarTerms, "cells", "weights"),
     "category terms": _part(CategoryTerms, "columns", "weights", "if_missing"),
     "pair terms": _part(PairTerms, "grid", "weights"),
