@@ -52,7 +52,7 @@ def drift(
     ignored = {column_named(name, fitted.schema.names, "--ignore") for name in ignore or ()}
     if report is not None:
         check_output(report, [model, *data])
-    with reading.open(data) as files, on_cluster(files, scheduler) as source, progress("Comparing"):
+    with reading.open(data, fitted) as files, on_cluster(files, scheduler) as source, progress("Comparing"):
         found = Drift.of(fitted, source, ignored)
         table = found.table
         if report is not None:
