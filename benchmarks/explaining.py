@@ -27,6 +27,23 @@ def explaining(model: Model, data: inputs.Data) -> Figure:
     return Figure(seconds / (3 * predicting + allocating), "of 3 x predicting + allocating the result")
 
 
+def one_row(model: Model, data: inputs.Data) -> Figure:
+    """A frame's row is given as a dict, as a service would have it."""
+    X, y = data()
+    fitted = model().fit(X, y)
+    row = X.iloc[0].to_dict() if hasattr(X, "iloc") else X[:1]
+    seconds, _ = best_time(lambda: [fitted.explain(row).reasons() for _ in range(1000)], warm_up=True)
+    return Figure(seconds, "ms for a row and its reasons")
+
+
+def watching(model: Model, data: inputs.Data) -> Figure:
+    X, y = data()
+    fitted = model().fit(X, y)
+    predicting, _ = best_time(lambda: fitted.predict_proba(X), warm_up=True)
+    seconds, _ = best_time(lambda: fitted.drift(X), warm_up=True)
+    return Figure(seconds / predicting, "times predicting")
+
+
 def reporting(model: Model, data: inputs.Data) -> Figure:
     X, y = data()
     fitted = model().fit(X, y)
@@ -68,6 +85,16 @@ if __name__ == "__main__":
                 Case(f"explain 100k rows: {name}", partial(explaining, *own), 1)
                 for name, own in EXPLAINED.items()
             ),
+            *(
+                Case(f"explain one row: {name}", partial(one_row, *EXPLAINED[name]), 0.15)
+                for name in (
+                    "Gaussian, 20 columns",
+                    "NaiveBayes, mixed frame",
+                    "AutoBayes, mixed frame",
+                    "NaiveBayes, text",
+                )
+            ),
+            Case("drift, 100k rows: NaiveBayes, mixed frame", partial(watching, po.NaiveBayes, mixed), 10),
             *(
                 Case(f"report, 100k x 20: {name}", partial(reporting, *own), 5)
                 for name, own in REPORTED.items()

@@ -181,6 +181,12 @@ def test_sparse_rows_give_what_dense_ones_do(name):
     assert_frame_equal(found, model.drift(new))
 
 
+def test_a_wide_matrix_in_which_most_columns_are_never_seen_again():
+    matrix = sparse.random_array((600, 5000), density=0.002, rng=0, format="csr").ceil()
+    model = po.MultinomialNB().fit(matrix[:400], np.arange(400) % 2)
+    assert not model.drift(matrix[400:]).drifted.any()
+
+
 def test_a_table_of_frequencies_counts_as_its_rows():
     def counted(table):
         return table.groupby(["n", "colour", "label"], dropna=False).size().reset_index(name="count")

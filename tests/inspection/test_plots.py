@@ -135,10 +135,11 @@ def test_two_classes_get_one_curve_for_the_positive_class():
 
 @pytest.mark.parametrize("family", [po.Gaussian(), po.Histogram(edges=[-0.5, 0.5, 1.5]), po.KernelDensity()])
 def test_the_band_is_as_wide_as_the_curve_varies_between_samples(family):
-    random, labels, x = np.random.default_rng(0), np.arange(1000) < 200, np.array([-0.7, 0.3, 1.6])
+    random, labels, x = np.random.default_rng(0), np.arange(3000) < 600, np.array([-0.7, 0.3, 1.6])
     estimates = []
     for _ in range(60):
-        model = po.NaiveBayes(numeric=family).fit(random.normal(labels[:, None]), labels).fitted_model_
+        values = np.where(random.random(3000) < 0.7, np.nan, random.normal(labels))
+        model = po.NaiveBayes(numeric=family).fit(values[:, None], labels).fitted_model_
         estimates.append(evidence_given(model, {0: x})[:, 1])
     margin = margin_of_error(model, variable_of(model, 0, None), x)
     assert_allclose(margin, 1.96 * np.std(estimates, axis=0), rtol=0.35)

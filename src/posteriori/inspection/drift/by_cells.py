@@ -51,6 +51,9 @@ class CellWatch(Watch):
             before, after, chance_of_counts(before, after), shares[:, MISSING], shares[:, UNSEEN]
         )
 
+    def share_known(self, column: int) -> float:
+        return 1 - shares_of(self._of_column(self.counts, column))[MISSING]
+
     def changes(self, tally: Array, comparison: Comparison, column: int) -> list[Change]:
         order, starts = self._groups[column]
         groups = [
@@ -105,12 +108,17 @@ class BinWatch(CellWatch):
 
     def _group_text(self, column: int, cells: Array) -> str:
         edges = self.cells.edges_of(column).tolist()
-        write = (lambda days: date_text(np.ceil(days))) if self.columns[column] in self.dates else value_text
+        is_date = self.columns[column] in self.dates
+        write = (lambda days: date_text(np.ceil(days))) if is_date else value_text
         low = write(edges[cells[0] - 1]) if cells[0] > 0 else None
         high = write(edges[cells[-1]]) if cells[-1] < len(edges) else None
-        if low is None:
-            return "any value" if high is None else f"under {high}"
-        return f"{low} and over" if high is None else f"{low} to {high}"
+        if low and high:
+            return f"{low} to {high}"
+        if low:
+            return f"{low} or later" if is_date else f"{low} and over"
+        if high:
+            return f"before {high}" if is_date else f"under {high}"
+        return "any value"
 
     def _values(self, column: int) -> Array:
         edges = self.cells.edges_of(column)

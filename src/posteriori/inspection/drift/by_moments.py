@@ -82,6 +82,9 @@ class MomentWatch(Watch):
         self.is_constant = deviation < least
         self.deviation = np.maximum(deviation, least)
 
+    def share_known(self, column: int) -> float:
+        return self.training.known[column] / self.rows
+
     def tally(self, table: Table, weights: Array) -> Array:
         return power_sums(
             table, self.columns, weights, Standardiser(self.training.mean, self.deviation, self.above)
@@ -186,7 +189,7 @@ class MomentWatch(Watch):
     def _made_up(self, quantiles: Array, fit: _Fit, mean: Array, share_known: Array) -> Array:
         """The highest quantiles go to the missing values. A count's evidence is linear, so its mean will do."""
         among_known = ratio(quantiles, share_known)
-        values = np.where(self.is_count, mean, fit.values(among_known))
+        values = np.where(self.is_count, mean.clip(0), fit.values(among_known))
         flags = np.nan_to_num(self.above) + (among_known > 1 - mean)
         return np.where(quantiles < share_known, np.where(self.is_flag, flags, values), np.nan)
 

@@ -18,6 +18,9 @@ from posteriori.runtime.records import Array
 from posteriori.summaries.totals import Totals
 
 _COMMONEST = 30  # words that get a cell of their own
+_WELL_KNOWN = (
+    20  # occurrences; a rarer word's evidence is so fitted to its own texts that it always seems to move
+)
 _SHORTEST = 0.5  # as a share of the training texts' length; see _missing_in_training
 
 
@@ -77,6 +80,10 @@ class WordWatch(Watch):
             share_with_text = min(1, share_with_text / relative_length) if relative_length else 1
         return self.rows * (1 - share_with_text)
 
+    def share_known(self, column: int) -> float:
+        """The model does not count its rows without text."""
+        return 1.0
+
     def changes(self, tally: Array, comparison: Comparison, column: int) -> list[Change]:
         common = [f'"{word}"' for word in self.words.phrases.take(self.commonest).to_pylist()]
         return changes_of_cells(["unseen words", "missing", *common, "other words"], comparison, column)
@@ -87,8 +94,9 @@ class WordWatch(Watch):
         return StandIns(no_text, no_text)
 
     def mean_shift(self, tally: Array, evidence: WordEvidence) -> Array:
-        """How much more the words add to each class's score, on average, than they did in training."""
+        """How much more the well-known words add to each class's score, on average, than they did in training."""
         change = tally[FIRST:-1] / tally[-1] - self.totals / self.rows
         positions = pc.index_in(evidence.words, self.words.phrases).fill_null(-1).to_numpy()
-        is_finite = np.isfinite(evidence.values).all(axis=1) & (positions >= 0)
-        return change[positions[is_finite]] @ evidence.values[is_finite]
+        is_counted = np.isfinite(evidence.values).all(axis=1) & (positions >= 0)
+        is_counted &= self.totals[positions] >= _WELL_KNOWN
+        return change[positions[is_counted]] @ evidence.values[is_counted]

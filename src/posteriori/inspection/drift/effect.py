@@ -46,7 +46,9 @@ def effects(model: FittedModel, watches: Sequence[Watch], tallies: Sequence[Arra
             readers = [shape for shape in model.scorer.evidence if shape.columns == watch.columns]
             shifts = [watch.mean_shift(tally, words) for shape in readers if (words := shape.words())]
             if shifts:
-                distance[model.columns.index(watch.columns[0])] = np.abs(centred(np.sum(shifts, axis=0)))
+                distance[model.columns.index(watch.columns[0])] = np.abs(
+                    centred(capped(np.sum(shifts, axis=0), _DECISIVE))
+                )
     return distance.max(axis=1) * classes / max(1, classes - 1)
 
 
@@ -56,7 +58,7 @@ def _evidence(model: FittedModel, values: dict[Name, Array], rows: int) -> Array
     table = Frame(columns, rows, lambda position: values.get(columns[position], unknown))
     total = np.zeros((rows, len(columns), len(model.classes)))
     for evidence in model.scorer.evidence:
-        if evidence.is_text:
+        if evidence.is_text or evidence.cycles(evidence.columns[0]):  # made-up dates have no true hours
             continue
         terms = centred(capped(evidence.split(table), min(model.scorer.max_evidence or _DECISIVE, _DECISIVE)))
         for position, term in enumerate(evidence.terms):

@@ -19,7 +19,7 @@ from posteriori.inspection.drift.by_words import WordWatch
 from posteriori.inspection.drift.measures import group_starts, ratio
 from posteriori.inspection.drift.watch import RANGES, Watch
 from posteriori.runtime.kinds import Kind
-from posteriori.runtime.records import Array, Names
+from posteriori.runtime.records import Array, Name, Names
 from posteriori.summaries.cell_counts import CellCounts
 from posteriori.summaries.moments import Moments
 from posteriori.summaries.ranges import Ranges
@@ -56,6 +56,16 @@ class TrainingRows:
         return sorted(
             found, key=lambda watch: type(watch) is CellWatch
         )  # a date's cycles say less than the date
+
+    def share_known(self, name: Name) -> float:
+        """The share of the rows that had a value in one column."""
+        holding = (
+            (block, summary) for block, summary in self.model.statistics.by_block() if name in block.columns
+        )
+        watches = (watch for block, summary in holding for watch in self._watches(summary, block))
+        return next(
+            (watch.share_known(watch.columns.index(name)) for watch in watches if name in watch.columns), 1.0
+        )
 
     @property
     def ranges(self) -> Ranges:

@@ -51,6 +51,10 @@ class Watch(ABC):
     columns: Names
 
     @abstractmethod
+    def share_known(self, column: int) -> float:
+        """The share of the training rows that had a value."""
+
+    @abstractmethod
     def tally(self, table: Table, weights: Array) -> Array:
         """Sums over one batch of new rows. Those of several batches add up."""
 

@@ -6,6 +6,7 @@ from scipy.special import expit, logit
 
 from posteriori.engine.fitted import FittedModel
 from posteriori.evidence.shape import IMPOSSIBLE, CycleEvidence
+from posteriori.inspection.drift.training import TrainingRows
 from posteriori.inspection.explanation.wording import class_title, column_title, factor_text, shorten
 from posteriori.inspection.plots import style
 from posteriori.inspection.plots.panel import Panel
@@ -22,7 +23,10 @@ _NARROWEST, _WIDEST = np.log(2.2), np.log(2000)  # the reach of an axis of odds,
 
 def margin_of_error(model: FittedModel, variable: Variable, positions: Array) -> Array | None:
     """For two classes, half the width of a pointwise 95% interval for a column's log odds, by the delta method."""
-    noise = variable.noise(positions, model.class_weight.clip(1)) if len(model.classes) == 2 else None
+    if len(model.classes) != 2:
+        return None
+    rows = model.class_weight * TrainingRows(model).share_known(variable.name)
+    noise = variable.noise(positions, rows.clip(1))
     return None if noise is None else _Z_95 * np.sqrt(noise.sum(axis=1))
 
 
