@@ -11,10 +11,14 @@ from exports import OnnxRuntime, assert_agrees, is_refused
 from numpy.testing import assert_allclose
 from samples import FAMILIES, mixed_table, model_of
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from scipy.stats import multivariate_normal
 
 import posteriori as po
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*left out of the means and covariances:posteriori.DataWarning"
+)
 
 TABLE, QUERY = (
     mixed_table(300).drop(columns="note"),
@@ -121,7 +125,7 @@ def test_a_value_that_rules_classes_out(scorer, family, cap):
 @pytest.mark.parametrize(
     "name", ["gaussian", "robust", "kernel", "histogram", "lda", "qda", "poisson", "auto"]
 )
-def test_nan_is_a_blank_and_a_row_that_the_model_refuses_gets_null(scorer, auto, name):
+def test_nan_is_missing_and_a_row_that_the_model_refuses_gets_null(scorer, auto, name):
     model, column = (auto, "x") if name == "auto" else (fitted(name), FAMILIES[name][1][0])
     values = [np.nan, 2.0, np.inf, -np.inf, 1e300, -1.0 if name == "poisson" else -1e200]
     rows = as_arrow(QUERY.head(6).drop(columns=column)).append_column(column, pa.array(values))
@@ -192,6 +196,7 @@ def test_many_categories(scorer):
     "labels",
     [[True, False], [-3, 2**40], [1.0, 2.0], ["a", "A"], ["only", "only"], ["é" * 40 + "1", "é" * 40 + "2"]],
 )
+@pytest.mark.filterwarnings("ignore:.*(one class|cannot tell apart):posteriori.DataWarning")
 def test_labels_keep_their_type(scorer, labels):
     assert_agrees(scorer, po.NaiveBayes().fit(TABLE[["x"]], labels * 150), QUERY[["x"]])
 
@@ -225,3 +230,42 @@ def test_the_users_marks_for_missing_values(scorer, tmp_path):
     for model in po.NaiveBayes(columns={"n": po.Poisson()}), po.AutoBayes():
         result = scorer.score(model.fit(data, "label"), marked.head(60))
         assert_allclose(result.iloc[:, -3:], model.predict_proba(TABLE.head(60)), atol=1e-6)
+
+
+def untidy_loans(rows, seed):
+    """Risk comes from a rule of three columns, the hour of the application, and a word of the job's title."""
+    random = np.random.default_rng(seed)
+    income, rate, debt = random.lognormal(10.8, 0.5, rows), random.uniform(5, 25, rows), random.random(rows)
+    applied = pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700 * 24, rows), "h")
+    rank = random.choice(["Senior", "junior", "TEMPORARY", "Head", "assistant", "Trainee", "acting"], rows)
+    trade = random.choice(["nurse", "Driver", "café manager", "Teacher", "engineer", "clerk", "welder"], rows)
+    is_stretched = (income < 55_000) ^ (rate > 15) ^ (debt > 0.5)
+    log_odds = 3 * is_stretched + 2 * (applied.hour < 6) + 2 * (rank == "TEMPORARY") - 3
+    table = pd.DataFrame(
+        {
+            "income": income.round(),
+            "rate": rate.round(2),
+            "debt": debt,
+            "applied": applied.as_unit("us"),
+            "home": random.choice(["RENT", "OWN", "MORTGAGE"], rows),
+            "job": pd.Series(rank) + " " + trade + " at branch " + random.integers(0, 300, rows).astype(str),
+        }
+    )
+    return table.mask(random.random(table.shape) < 0.03), random.random(rows) < expit(log_odds)
+
+
+@pytest.fixture(scope="module")
+def loans_model():
+    return po.AutoBayes().fit(*untidy_loans(4000, seed=0))
+
+
+def test_the_default_model_of_an_untidy_table_with_dates_and_a_job_title(scorer, loans_model):
+    evidence = loans_model.fitted_model_.scorer.evidence
+    assert {"TreeEvidence", "Linear"} <= {type(shape).__name__ for shape in evidence}
+    if isinstance(scorer, SQLite):
+        with pytest.raises(po.ParameterError, match=r"'job'.*free text"):
+            loans_model.to_sql("loans", "sqlite")
+        return
+    rows, _ = untidy_loans(100, seed=1)
+    rows.loc[:3, "home"] = ["rent ", "OTHER", "", "n/a"]
+    assert_agrees(scorer, loans_model, rows)

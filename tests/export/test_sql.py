@@ -89,6 +89,20 @@ def test_names_values_and_labels_stay_text(database, words):
     assert list(result) == list(model.augment(table))
 
 
+def test_awkward_spellings_among_many_categories(database):
+    levels = [f"{awkward}{number}" for number in range(70) for awkward in [*"'\"\\[],\n ", "NULL"]]
+    table = pd.DataFrame({"c": [*levels, "NULL", "\\", "[]"] * 3})
+    labels = np.random.default_rng(0).integers(0, 2, len(table))
+    assert_agrees(database, po.NaiveBayes(columns={"c": po.Categorical()}).fit(table, labels), table[:633])
+
+
+def test_a_vocabulary_too_large_for_a_query_is_refused():
+    texts = [" ".join(f"w{number}x{word}" for word in range(30)) for number in range(900)]
+    model = po.NaiveBayes(columns={"note": po.Text()}).fit({"note": texts}, np.arange(900) % 200)
+    with pytest.raises(LimitError, match=r"'note' has 27,000 words.*to_onnx"):
+        model.to_sql("rows")
+
+
 def test_a_table_in_a_schema_and_a_view(database):
     model = fitted("gaussian")
     database.store("Odd.name", as_arrow(QUERY.head(1)))
@@ -105,7 +119,7 @@ def test_a_missing_column_is_an_error(database):
 
 def test_text_among_sqlite_numbers_is_never_read_as_zero():
     database, model = SQLite(), fitted("gaussian")
-    result = database.score(model, pa.table({"x": ["4.5", "", " ", "n/a"], "z": [3.0] * 4}))
+    result = database.score(model, pa.table({"x": ["4.5", "", " n/a", "none yet"], "z": [3.0] * 4}))
     expected = model.predict_proba({"x": [4.5, None, None], "z": [3.0] * 3})
     assert_allclose(result.iloc[:3, -3:], expected, atol=1e-6)
     assert result.iloc[3, 2:].isna().all()
@@ -131,6 +145,7 @@ def test_text_is_refused_by_name(model):
         model.to_sql("rows", "sqlite")
 
 
+@pytest.mark.filterwarnings("ignore:.*left out of the means and covariances:posteriori.DataWarning")
 def test_other_refusals():
     model = fitted("gaussian")
     with pytest.raises(ParameterError, match="dialect must be"):
@@ -252,6 +267,7 @@ def test_text_that_the_conventions_do_not_settle_gets_null(database):
     assert np.isnan(scored_in_column(database, dates, "TEXT", ["'01/02/2024'", "'today'"])).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*look like one class:posteriori.DataWarning")
 def test_classes_that_the_database_would_confuse_get_their_numbers(database):
     stem = "Клиент отказался от продления договора "
     is_postgres = database.dialect == "postgres"

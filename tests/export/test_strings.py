@@ -82,6 +82,12 @@ def test_the_textbook_example(scorer):
     assert_allclose(result["p_a"], [0.4, 0.4, 121 / 145])
 
 
+def test_a_large_vocabulary(scorer):
+    texts = [" ".join(f"w{number}é" for number in range(start, start + 40)) for start in range(0, 1200, 30)]
+    model = po.NaiveBayes(columns={"note": po.Text(alpha=20)}).fit({"note": texts}, np.arange(40) % 3)
+    assert_agrees(scorer, model, pd.DataFrame({"note": [*texts, "W7É w7 unknown"]}))
+
+
 def test_no_texts(scorer):
     assert scorer.score(text_model(po.Text()), pd.DataFrame({"note": SENTENCES})[:0]).shape == (0, 5)
 

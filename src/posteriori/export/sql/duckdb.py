@@ -1,5 +1,6 @@
 """DuckDB works on whole columns, and would turn a subquery into a join. So its loops are list functions."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -21,6 +22,9 @@ from posteriori.export.sql.syntax import (
 )
 from posteriori.export.sql.text_dialect import TextDialect
 from posteriori.runtime.records import Array
+
+_FEW_KEYS = 500  # searching through so many takes as long as hashing one
+_KEYS_A_BUCKET = 8
 
 
 class DuckDB(TextDialect):
@@ -121,6 +125,13 @@ class DuckDB(TextDialect):
     spelling_out_template = "STRING_SPLIT(' ' || ARRAY_TO_STRING(the_tokens, '  ') || ' ', '')"
     distinct_template = "LIST_DISTINCT(the_vector)"
 
+    _hashing_template = """
+        [
+          the_results[bucket][LIST_POSITION(the_keys[bucket], the_text)]
+          FOR bucket IN [CAST('0x' || SUBSTR(MD5(the_text), 1, 8) AS BIGINT) % the_bucket_count + 1]
+        ][1]
+    """
+
     def _double_literal(self, spelling: str) -> str:
         """Without an exponent it would be a DECIMAL, which does not always convert to the nearest double."""
         return spelling if "e" in spelling else f"{spelling}e0"
@@ -141,11 +152,23 @@ class DuckDB(TextDialect):
         return self.entry(np.array([*found.values()]), minus(position, integer(1)))
 
     def find_text(self, text: Sql, found: Mapping[str, int]) -> Sql:
-        """A cast to an ENUM is DuckDB's one hash lookup that is no join. It ignores the column's collation."""
-        member = exp.TryCast(this=text, to=call("ENUM", *map(string, found)))
-        position = cast(call("ENUM_CODE", member), "INTEGER")
-        results = np.array([*found.values()])
-        return position if np.array_equal(results, np.arange(len(results))) else self.entry(results, position)
+        """A join would shuffle the rows, and a MAP is searched key by key. So a long table is hashed by hand."""
+        if len(found) <= _FEW_KEYS:
+            position = call("LIST_POSITION", self.vector([*map(string, found)]), text)
+            return self.entry(np.array([*found.values()]), minus(position, integer(1)))
+
+        buckets: list[dict[str, int]] = [{} for _ in range(len(found) // _KEYS_A_BUCKET)]
+        for key, result in found.items():
+            digest = hashlib.md5(key.encode(), usedforsecurity=False).hexdigest()
+            buckets[int(digest[:8], 16) % len(buckets)][key] = result
+        keys = ",\n".join(f"[{', '.join(map(_quoted, bucket))}]" for bucket in buckets)
+        return self.fill(
+            self._hashing_template,
+            text=text,
+            bucket_count=integer(len(buckets)),
+            keys=cast(string(f"[{keys}]"), "TEXT[][]"),
+            results=cast(string(str([[*bucket.values()] for bucket in buckets])), "INTEGER[][]"),
+        )
 
     def edges_up_to(self, edges: Array, value: Sql) -> Sql:
         template = "LENGTH(LIST_FILTER(the_edges, LAMBDA edge: edge <= the_value))"
@@ -172,3 +195,9 @@ class DuckDB(TextDialect):
         tables = [rows, *self._step_tables(steps, values, rows.alias)]
         select = exp.Select(expressions=[call("UNNEST", exp.column(SOURCE)), *results(values)])
         return with_tables(select.from_(tables[-1].alias, copy=False), tables)
+
+
+def _quoted(item: str) -> str:
+    """As it is written in a string that is cast to a list."""
+    escaped = item.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{escaped}"'

@@ -193,9 +193,6 @@ class Postgres(RowDialect, TextDialect):
     def edges_up_to(self, edges: Array, value: Sql) -> Sql:
         return call("WIDTH_BUCKET", value, self.array(edges))
 
-    def read_text(self, column: Sql) -> Sql:
-        return self.fill('CAST(the_column AS TEXT) COLLATE "C"', column=column)
-
     def escape(self, point: int) -> str:
         return f"\\u{point:04X}" if point <= 0xFFFF else f"\\U{point:08X}"
 

@@ -33,6 +33,9 @@ class TextDialect(Dialect):
     def find_runs(self, items: Sql, length: int, separator: str, found: Mapping[str, int]) -> Sql:
         """The vector of ``found[separator.join(run)]``, for those runs of neighbouring items that it has."""
 
+    def read_text(self, column: Sql) -> Sql:
+        return self.fill('CAST(the_column AS TEXT) COLLATE "C"', column=column)
+
     def written_number(self, text: Sql, decimal: str | None) -> Sql:
         return self.fill(
             f"""

@@ -11,6 +11,7 @@ from posteriori.encoding.trees import STOP, Trees
 from posteriori.encoding.words import Words
 from posteriori.engine.fitted import FittedModel
 from posteriori.export.arithmetic.categories import are_doubles
+from posteriori.export.arithmetic.columnwise import rounded
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.export.sql.dialect import Dialect
 from posteriori.export.sql.formulas import Formulas
@@ -18,10 +19,14 @@ from posteriori.export.sql.phrases import phrases_in
 from posteriori.export.sql.reading import SourceRow, cell_of_code, cell_of_number
 from posteriori.export.sql.steps import Steps
 from posteriori.export.sql.syntax import Sql, below, coalesce, equal, integer, is_null, or_zero, plus, when
+from posteriori.families.text import Text
+from posteriori.runtime.errors import LimitError
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array, Name
 
 # A number that is read twice is passed on by every step in between, and a step's width is limited.
 _MOST_REMEMBERED = 400
+_MOST_WORD_WEIGHTS = 5_000_000  # some 70 MB of SQL, which takes many seconds to write and to parse
 
 
 class SqlWriter(Writer[Formulas]):
@@ -77,9 +82,17 @@ class SqlWriter(Writer[Formulas]):
 
     def word_totals(self, words: Words, weights: Array) -> Formulas:
         (name,) = words.columns
+        if weights.size > _MOST_WORD_WEIGHTS:
+            raise LimitError(
+                f"Column {name!r} has {len(words):,} words and phrases, whose {weights.size:,} weights are more than "
+                f"the {_MOST_WORD_WEIGHTS:,} that a query may hold. Export the model with {mention('to_onnx')}, "
+                f"or fit on single words with {mention('columns', {name: Text()})}."
+            )
         text = self.steps.add_one("text", self._row.text(name))
         positions = phrases_in(text, words, self._dialect, self.steps)
-        totals = [when(is_null(text), exp.Null(), or_zero(self._total(row, positions))) for row in weights]
+        totals = [
+            when(is_null(text), exp.Null(), or_zero(self._total(row, positions))) for row in rounded(weights)
+        ]
         return self._vector(totals).kept("word_total")
 
     def _total(self, table: Array, positions: Sql) -> Sql:
