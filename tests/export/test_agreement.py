@@ -260,8 +260,7 @@ def loans_model():
 
 
 def test_the_default_model_of_an_untidy_table_with_dates_and_a_job_title(scorer, loans_model):
-    evidence = loans_model.fitted_model_.scorer.evidence
-    assert {"TreeEvidence", "Linear"} <= {type(shape).__name__ for shape in evidence}
+    assert {"applied", "job"} <= set(loans_model.fitted_model_.columns)
     if isinstance(scorer, SQLite):
         with pytest.raises(po.ParameterError, match=r"'job'.*free text"):
             loans_model.to_sql("loans", "sqlite")

@@ -14,7 +14,7 @@ from posteriori.runtime.records import Array
 # A constant's type is NumPy's: an int is an int64, and a float a double.
 Input: TypeAlias = "Tensor | Array | Sequence[int] | float | str"
 
-# The oldest versions that have regular expressions and lookups of doubles. ONNX Runtime has run them since 1.18.
+# The oldest versions that have regular expressions and lookups of doubles.
 IR_VERSION = 9
 OPERATOR_SETS = {"": 20, "ai.onnx.ml": 4, "com.microsoft": 1}
 _DOMAINS = {"LabelEncoder": "ai.onnx.ml", "TreeEnsembleRegressor": "ai.onnx.ml", "Tokenizer": "com.microsoft"}
