@@ -86,7 +86,9 @@ def measure(
     model, prepare = CONTENDERS[name]
     rows, results = prepare(table), []
     for training, test in splits:
-        proba = clone(model).fit(rows.iloc[training], labels[training]).predict_proba(rows.iloc[test])
+        fitted = clone(model).fit(rows.iloc[training], labels[training])
+        proba = np.zeros((len(test), labels.max() + 1))  # a rare class may be absent from the training rows
+        proba[:, np.unique(labels[training])] = fitted.predict_proba(rows.iloc[test])
         of_truth = proba[np.arange(len(test)), labels[test]].clip(1e-15)
         results.append([quality(labels[test], proba), -np.log(of_truth).mean()])
     return np.mean(results, axis=0)

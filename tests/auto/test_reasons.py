@@ -60,6 +60,15 @@ def test_three_columns_that_matter_only_together_are_found_among_idle_ones():
     assert np.flatnonzero(model.feature_importances_).tolist() == [1, 4, 8]
 
 
+@pytest.mark.parametrize(("columns", "rows"), [(2, 200), (2, 4000), (3, 4000)])
+def test_the_parity_of_a_few_flags_is_found_though_there_are_few_distinct_rows(columns, rows):
+    random = np.random.default_rng(0)
+    flags = random.integers(2, size=(rows, columns))
+    table, parity = np.array(["no", "yes"])[flags], flags.sum(axis=1) % 2
+    model = po.AutoBayes().fit(table, parity ^ (random.random(rows) < 0.1))
+    assert model.score(table, parity) == 1
+
+
 def test_hundreds_of_weak_columns_all_add_up():
     labels = np.arange(4000) % 2
     table = np.random.default_rng(0).normal(labels[:, None] * 0.16, 1, (4000, 500))

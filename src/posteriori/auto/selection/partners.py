@@ -41,7 +41,7 @@ def partners_among(
     proba: Array,
 ) -> list[Feature]:
     """The outsiders that help, given the insiders' probabilities (classes, rows) for some observations."""
-    if not outsiders or len(observations) < _FEWEST_ROWS:
+    if not outsiders or validation.weights.sum() < _FEWEST_ROWS:
         return []
     rows = slice(None, None, -(-len(observations) // _MOST_ROWS))
     labels, weights = validation.labels[rows], validation.weights[rows]

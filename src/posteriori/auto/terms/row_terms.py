@@ -165,7 +165,8 @@ class RowCandidates(CandidateTerms):
         self.clusters: list[Clusters] = []
         self.by_fold: dict[str, list[Normals | Prototypes]] = {}  # each density, fitted without each fold
         self.evidence = np.zeros((0, 2, class_count, len(sample.validation)), np.float32)
-        if len(self.coordinates.columns) < 2:
+        is_pair_of_categories = len(features) == 2 and not self.coordinates.numbers  # whose table says it all
+        if len(self.coordinates.columns) < 2 or is_pair_of_categories:
             return
         spaced = slice(None, None, -(-len(sample.rows) // _REGRESSION_ROWS))
         self.views, known = self.coordinates.points(sample.table.take(sample.rows[spaced]))

@@ -37,9 +37,9 @@ class FoundTrees(NamedTuple):
 
 
 def suits_trees(sample: Sample) -> bool:
-    observations, class_count = len(sample.labels), len(sample.classes)
+    class_count = len(sample.classes)
     fewest = max(_FEWEST_OBSERVATIONS, _FEWEST_A_CLASS * class_count)
-    return fewest <= observations <= _MOST_PROBABILITIES // class_count
+    return sample.weights.sum() >= fewest and len(sample.labels) * class_count <= _MOST_PROBABILITIES
 
 
 def find_trees(
