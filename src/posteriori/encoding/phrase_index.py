@@ -9,7 +9,7 @@ from posteriori.data.fingerprint_table import FingerprintTable
 from posteriori.data.fingerprints import span_fingerprints
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import light_kernel
 from posteriori.runtime.records import Array
 
 
@@ -62,7 +62,7 @@ class PhraseIndex:
         if len(new):
             self._offsets = with_room(self._offsets, self.size + 1)
             offsets = self._offsets[size_before : self.size + 1]
-            while not _spell(phrases, new, offsets, self._spelling):
+            while not _spell(new, phrases, offsets, self._spelling):
                 self._spelling = with_room(self._spelling, offsets[-1])
         return positions
 
@@ -76,8 +76,8 @@ def with_room(array: Array, length: int) -> Array:
     return longer
 
 
-@kernel
-def _spell(phrases: Spans, chosen: Array, offsets: Array, spelling: Array) -> bool:
+@light_kernel
+def _spell(chosen: Array, phrases: Spans, offsets: Array, spelling: Array) -> bool:
     """Copy the chosen phrases to ``spelling``, from ``offsets[0]`` on, and fill in the other offsets.
 
     Returns False, with only the offsets filled in, if they do not fit.

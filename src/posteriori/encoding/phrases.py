@@ -12,7 +12,7 @@ import numpy as np
 from posteriori.data.fingerprints import PADDING, eight_at_a_time
 from posteriori.encoding.phrase_index import Spans
 from posteriori.encoding.tokens import TokenizedText
-from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.jit import inlined, kernel, light_kernel
 from posteriori.runtime.records import Array
 
 Lengths = Sequence[int]  # the least and the most
@@ -30,7 +30,7 @@ def are_character_lengths(lengths: object) -> bool:
 
 def list_phrases(tokens: TokenizedText, words: Lengths, characters: Lengths | None) -> tuple[Array, Spans]:
     """Where each document starts in the list of all phrases and character n-grams, and that list."""
-    document_starts, starts, stops = _word_ngrams(tokens, *words)
+    document_starts, starts, stops = _word_ngrams(tokens.bounds, tokens.documents, *words)
     if characters is None:
         return document_starts, Spans(tokens.text, starts, stops)
     token_count = tokens.documents[-1]
@@ -52,10 +52,9 @@ def list_phrases(tokens: TokenizedText, words: Lengths, characters: Lengths | No
     return document_starts, Spans(text, every.starts[:count], every.stops[:count])
 
 
-@kernel
-def _word_ngrams(tokens: TokenizedText, shortest: int, longest: int) -> tuple[Array, Array, Array]:
+@light_kernel
+def _word_ngrams(bounds: Array, documents: Array, shortest: int, longest: int) -> tuple[Array, Array, Array]:
     """Where each document's phrases start in the list of all, and the bytes at which each starts and stops."""
-    bounds, documents = tokens.bounds, tokens.documents
     token_count = documents[-1]
     longest = min(longest, token_count)
     most_phrases = token_count * max(0, longest - shortest + 1)

@@ -16,7 +16,7 @@ from posteriori.encoding.counts import Counted, Counter
 from posteriori.encoding.phrase_index import PhraseIndex, Spans
 from posteriori.encoding.phrases import are_character_lengths, list_phrases
 from posteriori.encoding.tokens import tokenize
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import light_kernel
 from posteriori.runtime.records import Array, Name, checked_end, offsets_of
 
 # Text is cut in pieces of about this size, so that their phrases stay in the processor's cache.
@@ -99,7 +99,7 @@ class Words(Counter):
     def count_cut(self, cut: CutText, index: PhraseIndex, *, grow: bool) -> Counted:
         """As ``count_in``, for text that is already cut."""
         positions = index.add(cut.phrases) if grow else index.find(cut.phrases)
-        entries = Entries(*_known_phrases(cut.document_starts, positions, self.presence))
+        entries = Entries(*_known_phrases(positions, cut.document_starts, self.presence))
         return Counted(cut.rows, _ALL_COLUMNS, entries)
 
     def of_index(self, index: PhraseIndex) -> Self:
@@ -134,8 +134,8 @@ class Words(Counter):
         return Spans(padded(self.spelling), self.spelling_offsets[:-1], self.spelling_offsets[1:])
 
 
-@kernel
-def _known_phrases(document_starts: Array, positions: Array, once: bool) -> tuple[Array, Array, Array]:
+@light_kernel
+def _known_phrases(positions: Array, document_starts: Array, once: bool) -> tuple[Array, Array, Array]:
     """Sparse rows of the phrases that have a position, each at most once in a document if ``once``."""
     document_count = len(document_starts) - 1
     # Repeats are found through a small hash table that says where each phrase was last kept. An entry from before

@@ -1,5 +1,7 @@
 """Tables as readers leave them, and updates that start from very little."""
 
+from copy import copy
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -53,9 +55,9 @@ def test_auto_bayes_searches_again_while_it_has_no_terms():
 
 
 def test_auto_bayes_says_when_it_has_outgrown_its_structure():
-    model = po.AutoBayes().fit(TABLE[:100], "label")
+    model = copy(po.AutoBayes().fit(TABLE[:100], "label").partial_fit(TABLE[100:300]))  # which holds no rows
     with pytest.warns(po.DataWarning, match="chose its terms from few rows"):
-        model.partial_fit(TABLE[100:]).predict(TABLE[:1])
+        model.partial_fit(TABLE[300:1200]).predict(TABLE[:1])
 
 
 @pytest.mark.parametrize("name", ["GaussianNB", "BernoulliNB", "MultinomialNB", "LinearDiscriminantAnalysis"])

@@ -10,13 +10,14 @@ share
     The class's part of the token's rows less ``share``. It is bounded, so one rare token cannot decide.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from posteriori.auto.selection.sample import FOLDS, Sample
 from posteriori.auto.terms.token_matrix import TokenMatrix, sort_count
-from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.jit import formula, kernel, light_kernel
 from posteriori.runtime.records import Array
 
 ESTIMATES = ("bold", "cautious", "telling", "share")
@@ -81,7 +82,7 @@ def _shares(class_totals: Array) -> Array:
     return class_totals / class_totals.sum(axis=-1, keepdims=True).clip(1e-300) + _LEAST_SHARE
 
 
-@inlined
+@formula
 def _estimate(totals: Array, labels: Array, shares: Array, estimates: Array) -> float:
     """Fill ``estimates``, of shape (estimates, classes), from one token's total in each class.
 
@@ -92,8 +93,8 @@ def _estimate(totals: Array, labels: Array, shares: Array, estimates: Array) -> 
     seen = 0.0
     for label in labels:
         seen += totals[label]
-    bold_if_absent = np.log(_BOLD / (seen + _BOLD))
-    cautious_if_absent = np.log(_CAUTIOUS / (seen + _CAUTIOUS))
+    bold_if_absent = math.log(_BOLD / (seen + _BOLD))
+    cautious_if_absent = math.log(_CAUTIOUS / (seen + _CAUTIOUS))
     share_factor = _SHARE_SCALE / (seen + 1)
     bold, cautious, telling, share = estimates[0], estimates[1], estimates[2], estimates[3]
     for label in range(class_count):
@@ -103,21 +104,22 @@ def _estimate(totals: Array, labels: Array, shares: Array, estimates: Array) -> 
     divergence = rise_sum = rise_squares = 0.0
     for label in labels:
         as_if_equal_classes = totals[label] / shares[label]
-        bold[label] += np.log(1 + as_if_equal_classes / _BOLD)
-        rise = np.log(1 + as_if_equal_classes / _CAUTIOUS)
+        bold[label] += math.log(1 + as_if_equal_classes / _BOLD)
+        rise = math.log(1 + as_if_equal_classes / _CAUTIOUS)
         cautious[label] += rise
         share[label] += totals[label] * share_factor
         divergence += totals[label] * bold[label]
         rise_sum += rise
-        rise_squares += rise**2
-    variance = rise_squares / class_count - (rise_sum / class_count) ** 2
-    spread = np.sqrt(max(variance, 0.0))
+        rise_squares += rise * rise
+    mean_rise = rise_sum / class_count
+    variance = rise_squares / class_count - mean_rise * mean_rise
+    spread = math.sqrt(max(variance, 0.0))
     for label in range(class_count):
         telling[label] = cautious[label] * spread
     return max(divergence, 0.0) / (seen + 1)
 
 
-@kernel
+@light_kernel
 def _slopes(totals: Array, units: Array, shares: Array, sorts: Array, weights: Array) -> Array:
     class_count, token_count = totals.shape
     weighted = np.zeros((token_count, class_count))

@@ -21,7 +21,7 @@ from posteriori.encoding.words import Words
 from posteriori.evidence.linear import Linear
 from posteriori.families.context import Classes, Parameters
 from posteriori.families.family import Block
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import light_kernel
 from posteriori.runtime.records import Array, Names
 from posteriori.summaries.totals import Totals
 
@@ -91,7 +91,7 @@ class TokenEvidence(Weighted):
         slope = slopes(totals, class_totals, units, traits.sorts, estimate_weights)
         places = self.weights.places(classes.labels)
         is_new = places < 0
-        _add_tuned(traits.tuned_rows, places, self.tuned.slope, weights[-1], slope)
+        _add_tuned(slope, traits.tuned_rows, places, self.tuned.slope, weights[-1])
         if self.lifts_new_classes and is_new.any() and not is_new.all():
             # Single words under weights that add up to 1 are as much evidence as naive Bayes takes them for.
             trust = min(1.0, estimate_weights[WORD].mean(axis=1).sum() + weights[-1].mean())
@@ -143,8 +143,8 @@ def _occurs(words: Words, summary: Totals) -> Array:
     return has_total[summary.counter.positions_of(words)]
 
 
-@kernel
-def _add_tuned(rows: Array, places: Array, tuned: Array, weights: Array, slope: Array) -> None:
+@light_kernel
+def _add_tuned(slope: Array, rows: Array, places: Array, tuned: Array, weights: Array) -> None:
     """Add the weighted ``tuned[rows][:, places]``, in which -1 stands for nothing, without making a copy of it."""
     for token, row in enumerate(rows):
         for label, place in enumerate(places):

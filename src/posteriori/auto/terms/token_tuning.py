@@ -26,6 +26,7 @@ _FIRST_RATE = 6.0  # how far a typical row's score moves for a residual of 1; it
 _MARGIN = 2.0  # taken off the true class's score, so that rows which are only just right go on teaching
 _LEAST_RESIDUAL = 0.03  # a class that is nearer to the truth than this is left alone, which is most of them
 _LEAST_INFORMATIVENESS = 0.3  # added to all, since a token that says nothing alone may still correct others
+_FEWEST_ROWS = 50  # fewer could not show such evidence to be worth a weight
 _HEAVIEST = 4.0  # a row of more weight than this would overshoot
 
 
@@ -53,6 +54,8 @@ def tuned_slopes(matrix: TokenMatrix, rows: Observations, informativeness: Array
     """
     evidence = np.zeros((len(rows.validation), rows.class_count))
     mean_slope = np.zeros((len(matrix.tokens), rows.class_count))
+    if len(rows.labels) < _FEWEST_ROWS:
+        return evidence.T, mean_slope
     for slope in parallel_map(partial(_fit_without, matrix, rows, informativeness, evidence), range(FOLDS)):
         mean_slope += slope
     mean_slope /= FOLDS
