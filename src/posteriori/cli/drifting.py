@@ -63,7 +63,9 @@ def drift(
     if json:
         print_json({"rows": found.rows, "drifted": has_drifted, "columns": table.to_dict("index")})
     else:
-        print_text(f"{found.verdict}, over {found.rows:,} rows.\n\n{_as_text(table)}")
+        print_text(f"{found.verdict}, over {found.rows:,} rows.")
+        if len(table):
+            print_text(f"\n{_as_text(table)}")
     if fail and has_drifted:
         raise Exit(DRIFT_STATUS)
 

@@ -86,15 +86,16 @@ class Prototypes(Record):
         rest = -self.power * np.log(self.handicap * FREEDOM) - alone.sum(axis=2)
         return alone + rest[:, :, None] / alone.shape[2]
 
+    @cached_property
+    def _apart(self) -> list[Array]:
+        """With each prototype as a class of its own."""
+        return [part.reshape(-1, 1, *part.shape[2:]) for part in (self.handicap, self.mean, self.cholesky)]
+
     def parts(self, points: Array) -> Array:
         classes, prototypes, _ = self.mean.shape
         nearest = np.zeros((classes, len(points)), np.int64)
         if prototypes > 1:
-            # Each prototype is taken as a class of its own.
-            apart = [
-                part.reshape(-1, 1, *part.shape[2:]) for part in (self.handicap, self.mean, self.cholesky)
-            ]
-            nearest = closeness(points, *apart).reshape(classes, prototypes, -1).argmax(axis=1)
+            nearest = closeness(points, *self._apart).reshape(classes, prototypes, -1).argmax(axis=1)
         return split_densities(points, nearest, self.mean, self._precision, self._height_parts, self.power)
 
     def draw(self, labels: Array, random: np.random.Generator) -> Array:

@@ -16,7 +16,9 @@ _TILE = (
 def closeness(points: Array, handicap: Array, mean: Array, cholesky: Array) -> Array:
     """Minus the least ``handicap * (FREEDOM + squared distance)`` in each class, of shape (classes, points)."""
     found = np.empty((len(mean), len(points)))
-    tile, white = np.split(aligned_zeros(8 * points.shape[1]), 2)  # each has four rows for each dimension
+    height = 4 * points.shape[1]  # four registers for each dimension
+    memory = aligned_zeros(2 * height)
+    tile, white = memory[:height], memory[height:]
     _closeness(points, handicap, mean, cholesky, tile, white, found)
     return found
 

@@ -27,12 +27,13 @@ _LEAST_TIE = 1e-6  # so that a column that leans on no other still hands its evi
 def gap_terms(scores: Array) -> Array:
     """From log densities (classes, points): minus the gap to the best, as it is and eased."""
     gap = scores.max(axis=0) - scores
-    return np.stack([-gap, -KNEE * np.log1p(gap / KNEE)])
+    return np.array([-gap, -KNEE * np.log1p(gap / KNEE)])
 
 
 def weighted_gaps(scores: Array, weights: Array) -> Array:
     """One density's evidence, of shape (points, classes)."""
-    return np.einsum("tc,tcr->rc", weights, gap_terms(scores))
+    plain, eased = gap_terms(scores)
+    return plain.T * weights[0] + eased.T * weights[1]
 
 
 def trust_in(known: Array) -> Array:
@@ -81,8 +82,8 @@ class DensityMargins(Evidence):
         for rows, points, known in self._points(table, len(owners) * classes):
             for density, view, weights in zip(self.densities, self.views, self.weights, strict=True):
                 _add_gap_parts(density.parts(points[view]), weights, owners, terms[rows])
-            incomplete = np.flatnonzero(~known.all(axis=1))
-            if len(incomplete):
+            if not known.all():
+                incomplete = np.flatnonzero(~known.all(axis=1))
                 terms[rows][incomplete] = self._handed_over(terms[rows][incomplete], known[incomplete])
         return terms
 
