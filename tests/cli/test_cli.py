@@ -34,11 +34,14 @@ COMMANDS = [
     "cv",
     "explain",
     "show",
+    "card",
     "report",
     "drift",
     "update",
     "merge",
     "sql",
+    "onnx",
+    "compile",
 ]
 SPECIES = ["Adelie", "Chinstrap", "Gentoo"]
 NUMBERS = ["bill_length_mm", "bill_depth_mm"]
@@ -151,6 +154,12 @@ def test_options_give_the_model_of_the_library(run, options, expected):
     assert_allclose(
         proba_of("own.bayes"), expected.fit("penguins.csv", "species").predict_proba("penguins.csv")
     )
+
+
+def test_the_default_model_may_leave_a_number_unused(run):
+    rows = "".join(f"{n // 2 * 7 % 11},{n % 2 * 5 + n // 2 % 7},{'ab'[n % 2]}\n" for n in range(900))
+    Path("t.csv").write_text(f"noise,x,y\n{rows}")
+    assert run("fit t.csv -t y -o t.bayes --json").json()["families"]["noise"].startswith("left out")
 
 
 def test_weights_thresholds_and_labels_as_written(run):

@@ -106,7 +106,7 @@ def update(
     json: Json = False,
     reading: ReadingFlags,
 ) -> None:
-    """Teach a saved model more rows, age what it knows, or have it forget some.
+    """Teach a saved model more rows, or have it forget some.
 
     \b
     Examples:

@@ -129,8 +129,12 @@ class Intercept(Weighted):
         self.searches_again = searches_again  # when updates call for it; false only in version 1 files
 
     def summarise(self, rows: LabelledBatch, block: Block) -> EmptySummary:
-        if self.numbers:
-            rows.table.check_numbers(self.numbers, weights=rows.weights)
+        numbers = self.numbers
+        if numbers and rows.table.named:  # files are read without the columns that nothing uses
+            present = set(rows.table.names)
+            numbers = [name for name in numbers if name in present]
+        if numbers:
+            rows.table.check_numbers(numbers, weights=rows.weights)
         return EmptySummary(block.columns)
 
     def evidence(self, summary: Any, classes: Classes) -> list[Evidence]:

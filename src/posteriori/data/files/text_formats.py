@@ -51,7 +51,7 @@ def _reader_of_table(
 ) -> Reader:
     if options.header is not False and options.header_line is None:
         is_named_tab = _NAMED_TAB.search(text.origin.name) is not None
-        for tab_separator, is_named in ((b"\t", is_named_tab), (b",", False)):
+        for tab_separator, is_named in ((b"\t", is_named_tab), (b",", False), (b";", False)):
             if has_tab_header(head, tab_separator, is_named):
                 return Tab(text, head, tab_separator, options)
 
