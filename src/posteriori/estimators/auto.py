@@ -81,6 +81,14 @@ class AutoBayes(Model):
     --------
     NaiveBayes : Fits in one pass, with a family of your choice for any column.
 
+    Notes
+    -----
+    Text gets character n-grams where they clearly help. ``columns={name: Text()}`` keeps it to words.
+
+    The estimator holds up to 128 MB of its rows, so that ``partial_fit`` can search for terms again when it
+    meets a new class, a column that was empty, values past the known range or many more rows. They are never
+    saved, pickled or copied, and ``forget`` lets go of them all.
+
     Examples
     --------
     >>> import posteriori as po
