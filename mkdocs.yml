@@ -8,6 +8,7 @@ nav:
       - guides/credit-scoring.md
       - guides/spam-filter.md
       - guides/biomarkers.md
+      - guides/production.md
   - Using it:
       - validation.md
       - families.md
@@ -17,6 +18,7 @@ nav:
       - drift.md
       - forgetting.md
       - sql.md
+      - onnx.md
       - command-line.md
       - files.md
       - scaling.md
