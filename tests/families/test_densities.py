@@ -107,6 +107,7 @@ SKETCHED = [po.RobustGaussian(), po.KernelDensity(), po.Histogram(3), po.Histogr
 small_samples = st.lists(st.integers(-20, 20).map(float), min_size=1, max_size=12).map(np.array)
 
 
+@pytest.mark.filterwarnings("ignore:.*only one row:posteriori.DataWarning")
 @pytest.mark.parametrize("family", SKETCHED, ids=repr)
 @given(first=small_samples, second=small_samples, unit=st.sampled_from([2.0**-40, 2.0**40]))
 def test_units_do_not_matter_even_for_degenerate_samples(family, first, second, unit):
@@ -168,6 +169,7 @@ def test_given_edges_and_names():
     assert model.predict([[17.9], [18], [1e9]]).tolist() == [0, 1, 1]
 
 
+@pytest.mark.filterwarnings("ignore:.*only one class:posteriori.DataWarning")
 def test_quantile_and_equal_width_bins():
     values = np.random.default_rng(0).lognormal(size=400)
     assert_allclose(fitted(po.Histogram(8, alpha=0), values).tables_[0], 1 / 8)

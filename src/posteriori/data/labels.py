@@ -8,7 +8,7 @@ from posteriori.data.parsing import columns as cells
 from posteriori.data.sources.table import Table
 from posteriori.runtime import limits
 from posteriori.runtime.errors import DataError, LimitError, listing
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import light_kernel
 from posteriori.runtime.records import Array
 
 _MOST_FRACTIONAL_CLASSES = 10  # half stars from 0.5 to 5 are classes, and more fractions are a measurement
@@ -68,7 +68,7 @@ def labelled(table: Table, codes: Array, values: Array, weights: Array | None) -
     return LabelledBatch(table, classes, labels, weights, value_weight[order], unlabelled)
 
 
-@kernel
+@light_kernel
 def _weigh(codes: Array, weights: Array, totals: Array) -> int:
     """Add up the weight of each code, and count the rows that have none."""
     unlabelled = 0

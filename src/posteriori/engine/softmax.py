@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from posteriori.runtime.jit import kernel
+from posteriori.runtime.jit import kernel, light_kernel
 from posteriori.runtime.lanes import WIDTH, at_least, exp, is_above, load, spread, store
 from posteriori.runtime.records import Array
 
@@ -10,7 +10,7 @@ _BLOCK = 32  # rows that are turned on their side in the first-level cache
 _UNDERFLOW = -708.0  # odds with a lower log count as 0
 
 
-@kernel
+@light_kernel
 def fill_rows(scores: Array, row: Array) -> None:
     """Set every row of ``scores`` to the one in a (1, classes) matrix."""
     for position in range(len(scores)):
@@ -54,7 +54,7 @@ def softmax(scores: Array, best: Array, totals: Array) -> int:
     return -1
 
 
-@kernel
+@light_kernel
 def find_best(scores: Array, places: Array) -> int:
     """Write where each row's highest score is. Returns as ``softmax`` does."""
     for row in range(len(scores)):

@@ -21,6 +21,7 @@ FEW_ROWS = 16  # a loop over their cells is quicker than a parser's calls for ea
 _ROWS_AHEAD = 12  # about as many loads as a core can have under way
 _CACHE_LINE = 8  # numbers
 _PREFETCHED_COLUMNS = 128  # beyond these, the processor sees for itself what is coming
+_FEWEST_TILE_ROWS = 64
 
 
 class Matrix(Table):
@@ -92,6 +93,7 @@ class Matrix(Table):
             index = self._select(columns)
             if isinstance(index, slice):
                 return [Tile(_ALL, _ALL, self._selected(index))]
+            return self._tiles_of(index)
         return super().numbers(columns, whole_rows=whole_rows)
 
     def stored_numbers(self, columns: Names) -> Iterable[Tile]:
@@ -100,9 +102,21 @@ class Matrix(Table):
         index = self._select(columns)
         if isinstance(index, slice):
             return [Tile(_ALL, _ALL, self._selected(index))]
-        height = max(1, TILE_CELLS // len(index))
-        runs = (slice(top, top + height) for top in range(0, self.row_count, height))
-        return (Tile(rows, _ALL, self.values[rows].take(index, axis=1)) for rows in runs)
+        return self._tiles_of(index)
+
+    def _tiles_of(self, index: list[int]) -> Iterator[Tile]:
+        """Copies of columns that lie apart, small enough to be still in the cache when they are used."""
+        positions = np.array(index, np.uint64)
+        height = max(_FEWEST_TILE_ROWS, TILE_CELLS // 8 // len(index))
+        for top in range(0, self.row_count, height):
+            rows = slice(top, top + height)
+            part = self.values[rows]
+            if part.flags.c_contiguous and self.values.size > TILE_CELLS // 4:
+                values = np.empty((len(part), len(index)), part.dtype)
+                _take_columns(part, positions, values)
+            else:
+                values = part[:, index]
+            yield Tile(rows, _ALL, values)
 
     def gather(self, columns: Names) -> Array:
         if self.values.dtype.kind in "fiubO":
@@ -134,3 +148,10 @@ def _take_rows(values: Array, rows: Array, taken: Array) -> None:
         row = rows[index]
         for column in range(values.shape[1]):
             taken[index, column] = values[row, column]
+
+
+@kernel
+def _take_columns(values: Array, columns: Array, taken: Array) -> None:
+    for row in range(len(values)):
+        for index in range(len(columns)):
+            taken[row, index] = values[row, columns[index]]
