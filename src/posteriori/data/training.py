@@ -13,6 +13,7 @@ from posteriori.data.formula import column_named, parse_formula
 from posteriori.data.label_spellings import LabelReader
 from posteriori.data.labels import LabelledBatch, labelled, weights_of
 from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column
 from posteriori.data.sources.files import FileSource
 from posteriori.data.sources.in_memory import as_table
 from posteriori.data.sources.opening import is_dask, open_source
@@ -191,7 +192,7 @@ def _one_dimensional(labels: Any) -> Any:
     if len(getattr(labels, "shape", ())) == 2 and not isinstance(labels, np.ndarray):
         table = as_table(labels)
         labels = np.column_stack([table.column(name) for name in table.names[:2]])  # two show that it is wide
-    labels = cells.as_column(labels)
+    labels = as_column(labels)
     if not isinstance(labels, np.ndarray) or labels.ndim == 1:
         return labels
     if labels.shape[1:] != (1,):

@@ -1,27 +1,24 @@
 """Choosing a family for each column, and how to read it."""
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
-from posteriori.data.formula import column_named_or_at
 from posteriori.data.parsing import columns as cells
 from posteriori.data.parsing.inference import Guess
 from posteriori.data.sources.files import FileSource
 from posteriori.data.sources.source import Request
 from posteriori.data.training import TrainingData
 from posteriori.engine import identifiers
+from posteriori.engine.declarations import Choice, checked_family, declarations
 from posteriori.engine.schema import Plan, Schema
 from posteriori.engine.survey import Survey
 from posteriori.families.family import Block, Family
-from posteriori.runtime.errors import DataError, ParameterError, warn
+from posteriori.runtime.errors import DataError, warn
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Name, Names
-
-DROP = "drop"
 
 _DROPPED = "it was dropped on request"
 _EMPTY = "it is missing in every row"
@@ -39,13 +36,6 @@ class Rules:
     columns: Mapping[Any, Family | str] | None = None
     # As in scikit-learn: truth values are numbers, and in an X of numbers, given with a y, every column counts.
     numbers_as_given: bool = False
-
-
-class _Choice(NamedTuple):
-    """A column's family. Columns with equal choices share a block."""
-
-    family: Family
-    group: Names | None = None  # the columns that are to have a block to themselves
 
 
 def plan_columns(training: TrainingData, rules: Rules, only: Names | None = None) -> Plan:
@@ -90,52 +80,14 @@ def _nothing_to_use(left_out: Mapping[Name, str]) -> DataError:
     )
 
 
-def _checked(family: object, role: str) -> Family:
-    """A copy of the family, so that changing its settings later cannot alter a fitted model."""
-    if not isinstance(family, Family):
-        or_drop = f", or {DROP!r}" if role.startswith("columns") else ""
-        raise ParameterError(
-            f"{role} must be a family such as Gaussian() or Categorical(){or_drop}, not {family!r}."
-        )
-    family.check()
-    return copy(family)
-
-
-def _declarations(columns: object, training: TrainingData) -> dict[Name, _Choice | None]:
-    """What the user chose for each column. None means that it is dropped."""
-    if columns is None:
-        return {}
-    if not isinstance(columns, Mapping):
-        raise ParameterError(f"columns must map column names to families, not {columns!r}.")
-    declared: dict[Name, _Choice | None] = {}
-    features = training.features
-    for key, family in columns.items():
-        is_dropped = isinstance(family, str) and family == DROP
-        keys = key if isinstance(key, tuple | range) and key not in features else [key]
-        if is_dropped:
-            keys = [key for key in keys if key not in training.excluded]
-        names = tuple(
-            column_named_or_at(key, features, f"a predictor in {mention('columns')}") for key in keys
-        )
-        choice = None
-        if not is_dropped:
-            family = _checked(family, f"columns[{key!r}]")
-            choice = _Choice(family, names if family.joint and len(names) > 1 else None)
-        for name in names:
-            if name in declared:
-                raise ParameterError(f"{mention('columns')} gives column {name!r} more than one family.")
-            declared[name] = choice
-    return declared
-
-
 class _Planner:
     """Makes the blocks, and notes along the way what the schema must record."""
 
     def __init__(self, training: TrainingData, rules: Rules) -> None:
         self.training, self.source, self.rules = training, training.source, rules
-        self.numeric = _checked(rules.numeric, "numeric")
-        self.categorical = rules.categorical and _checked(rules.categorical, "categorical")
-        self.declared = _declarations(rules.columns, training)
+        self.numeric = checked_family(rules.numeric, "numeric")
+        self.categorical = rules.categorical and checked_family(rules.categorical, "categorical")
+        self.declared = declarations(rules.columns, training)
         self.kinds: dict[Name, Kind] = {}
         self.left_out: dict[Name, str] = {}
         self.undecided: list[Name] = []
@@ -146,13 +98,15 @@ class _Planner:
         needs_no_look = self.categorical is None or not self.source.named
         if self.source.is_numeric and needs_no_look and not self.declared and not self.source.types:
             return [Block(self.numeric, names)]
-        self.left_out |= {name: _DROPPED for name in names if self.declared.get(name, DROP) is None}
+        self.left_out |= {
+            name: _DROPPED for name in names if name in self.declared and self.declared[name] is None
+        }
         kinds = self._stored_kinds([name for name in names if name not in self.left_out])
         declared_categories = self._declared_categories(kinds)
         choices = {name: choice for name, choice in self.declared.items() if choice and name in kinds}
         open_kinds = {name: kind for name, kind in kinds.items() if name not in choices}
         if self.categorical is None:
-            choices |= dict.fromkeys(open_kinds, _Choice(self.numeric))
+            choices |= dict.fromkeys(open_kinds, Choice(self.numeric))
         else:
             choices |= self._choose(open_kinds, self.categorical, declared_categories)
         return self._grouped(
@@ -192,15 +146,15 @@ class _Planner:
 
     def _choose(
         self, kinds: Mapping[Name, Kind], categorical: Family, declared_categories: set[Name]
-    ) -> dict[Name, _Choice]:
+    ) -> dict[Name, Choice]:
         if self.source.is_documents and self.rules.text:
-            return dict.fromkeys(kinds, _Choice(self.rules.text))
+            return dict.fromkeys(kinds, Choice(self.rules.text))
         survey = Survey(self.training, kinds)
         empty = set() if self.numeric.joint else survey.empty_columns()
         is_as_given = self._is_taken_as_given(kinds)
         serials = {} if is_as_given or not self.source.named else survey.serial_numbers()
         choices = {}
-        numeric, discrete = _Choice(self.numeric), _Choice(categorical)
+        numeric, discrete = Choice(self.numeric), Choice(categorical)
         number, notable = Kind.NUMBER, {*empty, *serials, *declared_categories}
         for name, kind in kinds.items():
             if kind is number and name not in notable:
@@ -213,7 +167,7 @@ class _Planner:
                 warn(f"Column {name!r} is left out: {_UNUSABLE}.")
             elif kind is Kind.STRING:
                 if family := self._family_for_strings(name, survey, categorical, name in declared_categories):
-                    choices[name] = _Choice(family)
+                    choices[name] = Choice(family)
             elif self._is_discrete(kind) or name in declared_categories:
                 choices[name] = discrete
             # A model of one column was asked about that column, unless its name says that it is an identifier.
@@ -266,15 +220,15 @@ class _Planner:
     # From choices to blocks
 
     def _grouped(
-        self, choices: Mapping[Name, _Choice], kinds: Mapping[Name, Kind], declared_categories: set[Name]
+        self, choices: Mapping[Name, Choice], kinds: Mapping[Name, Kind], declared_categories: set[Name]
     ) -> list[Block]:
-        members: dict[_Choice, list[Name]] = {}
+        members: dict[Choice, list[Name]] = {}
         # Comparing families is slow, and a wide table has long runs of columns with the very same choice.
         for _, run in groupby(choices, lambda name: id(choices[name])):
             names = list(run)
             choice = choices[names[0]]
             if choice.family.one_column:
-                members |= {_Choice(choice.family, (name,)): [name] for name in names}
+                members |= {Choice(choice.family, (name,)): [name] for name in names}
             else:
                 members.setdefault(choice, []).extend(names)
         blocks = []

@@ -39,6 +39,7 @@ class Recipe:
 
     def fit(self, training: TrainingData) -> FittedModel:
         """The model of these rows, which are all that there are."""
+        training = replace(training, more_to_come=False)
         with thread_limit(self.settings.n_jobs), training.repeatable(needed=not self.is_one_pass) as training:
             model = self._summarised(training, classes=None)
             check_is_categorical(model.statistics, training.target)

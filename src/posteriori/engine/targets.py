@@ -7,7 +7,7 @@ import numpy as np
 
 from posteriori.data.label_spellings import spelling_key
 from posteriori.data.labels import continuous_target
-from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column
 from posteriori.engine.statistics import Statistics
 from posteriori.runtime.errors import DataError, ParameterError, listing, warn
 from posteriori.runtime.mentions import mention
@@ -64,7 +64,7 @@ def check_spellings(classes: Array, before: Array | None) -> None:
 
 
 def declared_classes(declared: Any, seen: Array, row_count: int) -> Array:
-    declared = np.asarray(cells.as_column(declared))
+    declared = np.asarray(as_column(declared))
     # The third argument of partial_fit is the classes, where that of fit is the weights.
     may_be_weights = len(declared) == row_count > 2 and declared.dtype.kind in "fiu"
     if may_be_weights and not set(declared.tolist()) >= set(seen.tolist()):

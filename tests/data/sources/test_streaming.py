@@ -29,7 +29,7 @@ MODELS = {
 
 
 def loans(seed):
-    """Sorted by class, so that the first batches know only one, and with a column that starts blank."""
+    """Sorted by class, so that the first batches know only one, and with a column that starts empty."""
     random = np.random.default_rng(seed)
     late = np.arange(ROWS) >= 2000
     table = pd.DataFrame(
@@ -76,6 +76,7 @@ def openers(table, tmp_path_factory):
     [(name, way) for name in MODELS for way in ("csv", "arrow")]
     + [("tuned", way) for way in ("parquet", "duckdb", "polars")],
 )
+@pytest.mark.filterwarnings("ignore:700 row.* with a missing value:posteriori.DataWarning")
 def test_batches_give_the_model_of_the_whole(table, openers, name, way):
     rows, whole = openers[way], clone(MODELS[name]).fit(table, "late")
     model, expected = clone(MODELS[name]).fit(rows(), "late"), whole.predict_proba(table)

@@ -18,7 +18,7 @@ TABLE = mixed_table(3000, blanks=0)
 
 
 @pytest.mark.parametrize("top", [None, "no comment"])
-def test_text_is_recognised_below_a_blank_or_constant_top(top):
+def test_text_is_recognised_below_an_empty_or_constant_top(top):
     table = TABLE.assign(note=TABLE["note"].where(TABLE.index >= 1500, top))
     assert po.NaiveBayes().fit(table, "label").families_["note"] == po.Text()
 
@@ -39,7 +39,8 @@ def test_a_short_first_message_does_not_settle_what_a_column_is():
 
 
 @pytest.mark.parametrize("idle", [{"y": None}, {"y": "a", "w": 0}])
-def test_an_update_without_weight_does_not_lose_a_column_that_was_blank(idle):
+@pytest.mark.filterwarnings("ignore:1 row.* no label:posteriori.DataWarning")
+def test_an_update_without_weight_does_not_lose_a_column_that_was_empty(idle):
     rows = pd.DataFrame(
         {"x": [1, 2, 3, 4, 5, 7, 8.0], "z": [None, 1, 3, 9, 8, 9, 7], "y": list("aaabbbb"), "w": 1}
     )
@@ -62,6 +63,7 @@ def test_auto_bayes_says_when_it_has_outgrown_its_structure():
 
 @pytest.mark.parametrize("name", ["GaussianNB", "BernoulliNB", "MultinomialNB", "LinearDiscriminantAnalysis"])
 @pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.filterwarnings("ignore:The covariance is singular:posteriori.DataWarning")
 def test_a_cell_that_is_stored_twice_is_the_sum(name, layout):
     positions = np.random.default_rng(0).integers(0, 12, 12 * 9)
     matrix = layout((np.ones(len(positions)), positions, np.arange(13) * 9), shape=(12, 12))
@@ -110,8 +112,9 @@ def test_ranges_and_periods_can_be_categories():
 
 
 @pytest.mark.parametrize("name", ["customer_no", "Invoice Number", "rowKey"])
-def test_serial_numbers_are_left_out(name):
-    model = po.NaiveBayes().fit(TABLE.assign(**{name: TABLE.index + 100}), "label")
+def test_unique_numbers_that_are_named_like_identifiers_are_left_out(name):
+    with pytest.warns(po.DataWarning, match="identifier"):
+        model = po.NaiveBayes().fit(TABLE.assign(**{name: 7919 * TABLE.index**2}), "label")
     assert "identifier" in model.families_[name]
 
 
@@ -158,7 +161,7 @@ def test_slips_are_named():
         po.NaiveBayes().partial_fit({"text": "win cash"}, "spam")
     with pytest.raises(po.ParameterError, match="sample_weight="):
         po.GaussianNB().partial_fit([[1], [2], [3]], [0, 1, 1], np.full(3, 3.0))
-    with pytest.raises(po.ParameterError, match="each row's fold or group"):
+    with pytest.raises(po.ParameterError, match="GroupKFold cannot split these rows.*groups"):
         po.cross_validate(po.NaiveBayes(), TABLE, "label", GroupKFold())
 
 
@@ -176,5 +179,6 @@ def test_columns_are_found_in_another_letter_case(way, tmp_path):
 )
 def test_an_identifier_in_a_small_table_is_not_needed_later(model, name):
     table = TABLE[["x", "label"]][:300]
-    model.fit(table.assign(**{name: [f"L{at}" for at in table.index]}), "label")
+    with pytest.warns(po.DataWarning, match="identifier"):
+        model.fit(table.assign(**{name: [f"L{row}" for row in table.index]}), "label")
     assert_allclose(model.predict_proba(table), type(model)().fit(table, "label").predict_proba(table))

@@ -8,17 +8,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from posteriori.data.parsing import cells, columns, dates, durations, inference, numbers
+from posteriori.data.parsing import cells, columns, dates, durations, inference, numbers, problems
 from posteriori.data.parsing.columns import Column
 from posteriori.data.parsing.conventions import Conventions, Overrides
 from posteriori.data.parsing.inference import SAMPLE_ROWS, Guess
+from posteriori.data.parsing.problems import Problem
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.kinds import Kind
-from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Name, Names
 
 Place = Callable[[int], str]  # from a row to words such as "loans.csv, line 1042"
-Problem = Callable[[str], str]  # from a cell to the rest of a sentence about it
 Refuse = Callable[[pa.Array, Problem], None]
 
 _NO_STRINGS = pa.array([], pa.string())
@@ -216,17 +215,17 @@ class Parser(ABC):
             )
             values = pa.array(cells.TRUTHS.values()).take(positions)
         if values.null_count > text.dictionary.null_count:
-            refuse(pc.and_(text.dictionary.is_valid(), values.is_null()), _unreadable(name, kind))
+            refuse(pc.and_(text.dictionary.is_valid(), values.is_null()), problems.unreadable(name, kind))
         if kind is Kind.NUMBER:
             values = self.without_missing_numbers(values)
         return values.take(text.indices)
 
     def _numbers(self, name: Name, text: pa.Array, refuse: Refuse) -> pa.Array:
         if name in self.may_be_codes:
-            refuse(numbers.codes(text), lambda _: _late_code(name))
+            refuse(numbers.codes(text), lambda _: problems.late_code(name))
         if decimal := self.decimal[name]:
             return numbers.read(text, decimal)
-        refuse(numbers.ambiguous(text, self.points_may_group), _ambiguous_number)
+        refuse(numbers.ambiguous(text, self.points_may_group), problems.ambiguous_number)
         return numbers.read_either_way(text) if self.points_may_group else numbers.read(text, ".")
 
     def _times(self, name: Name, text: pa.Array, refuse: Refuse) -> pa.Array:
@@ -237,7 +236,7 @@ class Parser(ABC):
         if (day_first := self.day_first[name]) is not None:
             return dates.read(text, day_first, first_year)
         moments, is_ambiguous = dates.read_either_way(text, first_year)
-        refuse(is_ambiguous, _ambiguous_date)
+        refuse(is_ambiguous, problems.ambiguous_date)
         return moments
 
     def _refuse(
@@ -269,38 +268,3 @@ def _are_durations(text: pa.Array) -> bool:
     return (
         bool(probe) and not any(map(dates.may_be_one, probe)) and cells.count(durations.read(text[:64])) > 0
     )
-
-
-def _ambiguous_number(_: str) -> str:
-    return (
-        "could have a decimal mark or a thousands separator. "
-        f"Name the mark with {mention('ReadOptions.decimal', '.')} or {mention('ReadOptions.decimal', ',')}"
-    )
-
-
-def _ambiguous_date(_: str) -> str:
-    day_first, month_first = mention("ReadOptions.day_first", True), mention("ReadOptions.day_first", False)
-    return f"could have the day or the month first. Say which with {day_first} or {month_first}"
-
-
-def _late_code(name: Name) -> str:
-    as_string, as_number = (mention("ReadOptions.types", {name: kind}) for kind in ("string", "number"))
-    return (
-        "would lose digits as a number, though the other rows are numbers. "
-        f"Say which the column holds with {as_string} or {as_number}"
-    )
-
-
-def _unreadable(name: Name, kind: Kind) -> Problem:
-    def problem(cell: str) -> str:
-        remedy = f"Correct or empty the cell, or give {mention('ReadOptions.missing', [cell])}"
-        if kind is Kind.BOOLEAN:
-            return f"is neither true nor false. {remedy}"
-        as_strings = f"To have the column read as categories, fit with {mention('ReadOptions.types', {name: 'string'})}"
-        if kind is Kind.NUMBER:
-            return f"is not a number like the others. {remedy}. {as_strings}"
-        if numbers.may_be_one(cell):
-            return "is not a date like the others. Have a spreadsheet show its day numbers as dates"
-        return f"is not a date or time like the others. {remedy}. {as_strings}"
-
-    return problem

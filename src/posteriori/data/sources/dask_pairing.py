@@ -14,7 +14,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.records import offsets_of
 
@@ -98,7 +98,7 @@ def paired_by_position(rows: Any, side_arrays: Mapping[str, Any]) -> list[Delaye
 def _cut(values: Any, lengths: Sequence[int], role: str) -> list[Any]:
     """Labels or weights in pieces of these lengths."""
     if not dask.is_dask_collection(values):
-        values = cells.as_column(values)
+        values = as_column(values)
     elif not isinstance(values, da.Array):
         values = values.map_partitions(np.asarray).compute_chunk_sizes()
     elif np.isnan(values.shape[0]):

@@ -9,6 +9,7 @@ from typing import Any, Self
 import pyarrow as pa
 
 from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column
 from posteriori.data.sources.table import Table
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.records import Array, Name, Names
@@ -65,7 +66,7 @@ def distinct(names: Names) -> tuple[Name, ...]:
 
 
 def from_columns(columns: Mapping[Name, Any]) -> Frame:
-    arrays = [cells.as_column(values) for values in columns.values()]
+    arrays = [as_column(values) for values in columns.values()]
     if len({len(array) for array in arrays}) > 1:
         raise DataError(f"The columns {listing(columns)} are not all of one length.")
     return Frame(list(columns), len(arrays[0]) if arrays else 0, arrays.__getitem__)
@@ -91,7 +92,7 @@ def from_narwhals(frame: Any) -> Frame:
     names = frame.columns
 
     def fetch(position: int) -> cells.Column:
-        return _without_wrapping(cells.as_column(frame.get_column(names[position]).to_native()))
+        return _without_wrapping(as_column(frame.get_column(names[position]).to_native()))
 
     return Frame(names, len(frame), fetch)
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column, with_native_type
 from posteriori.data.sources.frame import from_arrow, from_columns, from_documents, from_narwhals
 from posteriori.data.sources.matrix import Matrix
 from posteriori.data.sources.pandas_frames import from_pandas
@@ -57,7 +58,7 @@ def as_table(data: Any) -> Table:
         if isinstance(frame, nw.DataFrame):
             return from_narwhals(frame)
     try:
-        values = cells.as_column(data)
+        values = as_column(data)
     except ValueError:
         raise DataError("The rows are not all of one length. Use None for a missing cell.") from None
     return _from_array(values) if isinstance(values, np.ndarray) else _from_one_column(values)
@@ -145,9 +146,9 @@ def _from_array(values: Array) -> Table:
             values = np.ma.filled(
                 values.astype(np.float64 if values.dtype.kind in "fiub" else object), np.nan
             )
-        return Matrix(cells.with_native_type(np.asarray(values)))
+        return Matrix(with_native_type(np.asarray(values)))
     if values.ndim == 1:
-        return _from_one_column(cells.as_column(values))
+        return _from_one_column(as_column(values))
     found = f"an array with {values.ndim} dimensions" if values.ndim else repr(values.item())
     raise DataError(f"Expected a table, a 2D array, a list of texts or a path, but got {found}.")
 

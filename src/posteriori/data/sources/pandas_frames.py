@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column
 from posteriori.data.sources.frame import Frame, distinct
 from posteriori.data.sources.matrix import FEW_ROWS, Matrix
 from posteriori.data.sources.table import TILE_CELLS, Table
@@ -23,9 +24,9 @@ def from_pandas(frame: pd.DataFrame) -> Table:
     if values is not None:
         table = Matrix(values, distinct(names))
     elif frame.columns.nlevels == 1 and str in set(map(type, names)):
-        table = Frame(names, len(frame), lambda position: cells.as_column(frame[names[position]]))
+        table = Frame(names, len(frame), lambda position: as_column(frame[names[position]]))
     else:  # by position takes twice as long, but no name can be mistaken for something else
-        table = Frame(names, len(frame), lambda position: cells.as_column(frame.iloc[:, position]))
+        table = Frame(names, len(frame), lambda position: as_column(frame.iloc[:, position]))
     table.is_from_pandas = True
     return table
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from posteriori.data.files import ReadOptions, find_columns
 from posteriori.data.formula import column_named
-from posteriori.data.parsing.columns import as_column
 from posteriori.data.parsing.conventions import NO_CONVENTIONS, Conventions, Overrides
 from posteriori.data.parsing.inference import Guess
+from posteriori.data.parsing.intake import as_column
 from posteriori.runtime.errors import DataError, listing
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name, Names

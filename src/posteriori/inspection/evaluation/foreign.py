@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from posteriori.data.labels import LabelledBatch, unite_classes
-from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_array
 from posteriori.data.sources.in_memory import arrow_table
 from posteriori.data.sources.source import Request
 from posteriori.engine.folds import are_frequencies
@@ -134,7 +134,7 @@ def _labels(batches: Sequence[_ReadBatch]) -> tuple[Array, Array]:
     for batch in batches:
         places = unite_classes(classes, batch.classes)[2]
         codes.append(np.append(places, 0)[batch.held_out.label_of_row])
-    return classes, cells.as_array(classes.tolist())[np.concatenate(codes)]
+    return classes, as_array(classes.tolist())[np.concatenate(codes)]
 
 
 def _take(X: Any, rows: Array) -> Any:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from posteriori.data.dataset import Dataset
 from posteriori.data.labels import LabelledBatch
-from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_array
 from posteriori.data.sampling import PARTITION, Drawn, Sampler, positions_of
 from posteriori.data.sources.opening import is_dask, open_source
 from posteriori.data.sources.source import Request, Source
@@ -54,7 +54,7 @@ class Sample:
     def training(self, is_chosen: Array) -> TrainingData:
         """The chosen rows, to fit on."""
         assert self.labels is not None
-        side_arrays = {"labels": cells.as_array(self.labels.tolist()), "weights": self.weights * is_chosen}
+        side_arrays = {"labels": as_array(self.labels.tolist()), "weights": self.weights * is_chosen}
         return TrainingData(self.table, self.features, side_arrays=side_arrays)
 
     def may_be_training_of(self, model: FittedModel) -> bool:

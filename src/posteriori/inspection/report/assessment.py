@@ -99,8 +99,11 @@ def _cross_validated(
     model: FittedModel, recipe: Recipe, rows: TrainingData, sample: Sample, scheme: Scheme
 ) -> tuple[Validated, Method]:
     # The data may have columns that the model was not given, and lack some that it left out.
-    absent = {name: why for name, why in model.left_out.items() if name not in sample.features}
-    rows = replace(rows, features=sample.features, excluded=absent)
+    # An identifier stays out, whatever these rows would make of it.
+    barred = model.schema.left_out.keys() - set(model.schema.empty_columns)
+    features = [name for name in sample.features if name not in barred] if barred else sample.features
+    absent = {name: why for name, why in model.left_out.items() if name not in features}
+    rows = replace(rows, features=features, excluded=absent)
     is_slow = not recipe.is_one_pass and sample.total >= _ROWS_FOR_A_SPLIT
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the model's own fit gave them

@@ -10,6 +10,7 @@ import numpy as np
 
 from posteriori.data.labels import LabelledBatch
 from posteriori.data.parsing import columns as cells
+from posteriori.data.parsing.intake import as_column
 from posteriori.data.sources.source import Request
 from posteriori.data.training import TrainingData
 from posteriori.engine.folds import Folds, Portion, whole_rows
@@ -84,7 +85,7 @@ def _from_labels(labels: Any, training: TrainingData, key: RowKey | None) -> tup
         raise ParameterError(
             f"A fold for each row leaves nothing for {key.role} to decide. Give one of them."
         )
-    codes = cells.factorize(cells.as_column(labels))[0]
+    codes = cells.factorize(as_column(labels))[0]
     if len(codes) and codes.min() < 0:
         raise ParameterError("folds has a missing value. Give every row a fold.")
     distinct, fold_of_row = np.unique(codes, return_inverse=True)
