@@ -18,6 +18,7 @@ from posteriori.runtime.records import Array, union
 UNSEEN, MISSING, FIRST = 0, 1, 2  # the cells of one column: these two, then its levels or bins
 
 _FEW_ROWS = 200  # for fewer, a look at each value is quicker than building a table
+_MANY_ROWS = 5000  # enough to be worth loading one more kernel
 _MANY_LEVELS = 1000  # from here on, fingerprints unite two lists faster than a dict does
 _EXACT_WHOLE_NUMBERS = 2**53
 _LARGEST_CODE = 2**31
@@ -100,7 +101,10 @@ class ColumnFinder:
             return not np.isinf(column).any()
         codes, values = columns.categories_as_written(column)
         cell_of_code = np.array([*map(self.by_value.__getitem__, values), MISSING], np.int32)
-        found[:, term] = cell_of_code.take(codes)
+        if len(codes) > _MANY_ROWS:
+            _write_cells(codes.astype(np.int32, copy=False), cell_of_code, found[:, term])
+        else:
+            found[:, term] = cell_of_code[codes]
         return not columns.holds_infinity(values)
 
     def _find_strings(self, strings: pa.Array, found: Array) -> None:
@@ -115,6 +119,13 @@ class ColumnFinder:
         means_missing = pc.is_in(strings, pa.array(MISSING_SPELLINGS, strings.type)).to_numpy(False)
         choices = [as_trimmed != UNSEEN, by_key != UNSEEN, means_missing]
         found[rows] = np.select(choices, [as_trimmed, by_key, MISSING], UNSEEN)
+
+
+@kernel
+def _write_cells(codes: Array, cell_of_code: Array, found: Array) -> None:
+    """In one pass, where NumPy would widen the codes, gather and then copy."""
+    for row in range(len(codes)):
+        found[row] = cell_of_code[codes[row]]
 
 
 def _string_table(cell_of: Mapping[str, int]) -> FingerprintTable:

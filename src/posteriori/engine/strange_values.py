@@ -23,6 +23,7 @@ _FEWEST_STRANGE = 10
 _FEWEST_TRAINING_ROWS = 30
 _LARGE_SHARE = 0.25  # more than a new category or a drifting mean brings, and less than a change of unit
 _GLANCE = 200  # rows of each batch
+_SMALL_BATCH = 2**14  # cells, which take less time to read than to choose among
 _DECADE = 3653  # days; that new dates come after the old ones is nothing strange
 
 
@@ -81,7 +82,8 @@ class Lookout:
         self._warn(unseen, far)
 
     def _far_values(self, batch: Table) -> _FarValues:
-        glance = batch if len(batch) <= _GLANCE else batch.take(cells.spread_rows(len(batch), _GLANCE))
+        is_small = len(batch) * len(self.names) <= _SMALL_BATCH
+        glance = batch if is_small else batch.take(cells.spread_rows(len(batch), _GLANCE))
         values = glance.gather(self.names)
         is_far = (values < self.far_below) | (values > self.far_above)
         scale = len(batch) / len(glance)

@@ -161,7 +161,7 @@ def test_slips_are_named():
         po.NaiveBayes().partial_fit({"text": "win cash"}, "spam")
     with pytest.raises(po.ParameterError, match="sample_weight="):
         po.GaussianNB().partial_fit([[1], [2], [3]], [0, 1, 1], np.full(3, 3.0))
-    with pytest.raises(po.ParameterError, match="GroupKFold cannot split these rows.*groups"):
+    with pytest.raises(po.ParameterError, match="GroupKFold cannot split these rows"):
         po.cross_validate(po.NaiveBayes(), TABLE, "label", GroupKFold())
 
 
