@@ -177,3 +177,18 @@ def test_numbered_columns_go_by_position_as_in_scikit_learn(fitted_names):
     frame = pd.DataFrame(X, columns=[1, 2, 0])
     ours, theirs = (model.fit(fitted_on, LABELS) for model in (po.GaussianNB(), naive_bayes.GaussianNB()))
     assert_allclose(ours.predict_proba(frame), theirs.predict_proba(frame), atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:.*identifier:posteriori.DataWarning")
+def test_a_merge_forgets_an_identifier_that_one_model_kept():
+    table = TABLE.assign(email=ADDRESSES, shade=RANDOM.choice(["dark", "pale"], ROWS))
+    merged = po.NaiveBayes().fit(table[:20], "y").merge(po.NaiveBayes().fit(table[20:], "y"))
+    assert b"@example" not in pickle.dumps(merged)
+    assert_allclose(merged.predict_proba(table), po.NaiveBayes().fit(table, "y").predict_proba(table))
+
+
+def test_a_setting_that_cannot_be_honoured_is_an_error():
+    with pytest.raises(po.ParameterError, match="Histogram"):
+        po.AutoBayes(columns={"x": po.Histogram(edges=[0, 1])}).fit(TABLE, "y")
+    with pytest.raises(po.ParameterError, match="options are for paths"):
+        po.Dataset(TABLE, "y", options=po.ReadOptions(separator=";"))

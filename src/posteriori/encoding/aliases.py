@@ -19,9 +19,8 @@ import pyarrow.compute as pc
 
 from posteriori.data.parsing import cells
 from posteriori.data.parsing.cells import MISSING_TO_PANDAS, TRUTHS
+from posteriori.data.parsing.columns import Category
 from posteriori.encoding.token_rules import lower_case
-
-Level = str | int | float | bool
 
 # A model that was fitted through pandas knows these words only as missing values.
 MISSING_SPELLINGS = MISSING_TO_PANDAS | {""}
@@ -44,7 +43,7 @@ def keys(texts: pa.Array) -> pa.Array:
     return pa.array(map(key, distinct.dictionary.to_pylist()), texts.type).take(distinct.indices)
 
 
-def twin_of(value: Level) -> str | float | None:
+def twin_of(value: Category) -> str | float | None:
     """The plain spelling of a number, or the number that a string plainly spells. None if there is none."""
     try:
         number = float(value)
@@ -59,7 +58,7 @@ def twin_of(value: Level) -> str | float | None:
 class Spellings:
     """The ways to find the levels of one column, as tables that an export can write out."""
 
-    def __init__(self, levels: Sequence[Level]) -> None:
+    def __init__(self, levels: Sequence[Category]) -> None:
         self.levels = levels
 
     @cached_property

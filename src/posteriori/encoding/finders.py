@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from posteriori.data.fingerprint_table import FingerprintTable, numbered
 from posteriori.data.fingerprints import MISSING_FINGERPRINT, number_fingerprints, string_fingerprints
 from posteriori.data.parsing import cells, columns
-from posteriori.encoding.aliases import MISSING_SPELLINGS, Level, Spellings, key, keys, twin_of
+from posteriori.data.parsing.columns import Category
+from posteriori.encoding.aliases import MISSING_SPELLINGS, Spellings, key, keys, twin_of
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.records import Array, union
 
@@ -25,7 +26,7 @@ _LARGEST_CODE = 2**31
 _NOT_A_CODE = 2**40  # stands for any larger number, which might not fit an integer
 
 
-class Finder(dict[Level | None, int]):
+class Finder(dict[Category | None, int]):
     """The cell of each value of one column, under any of its spellings. See ``aliases`` for the rules."""
 
     def __init__(self, spellings: Spellings) -> None:
@@ -34,7 +35,7 @@ class Finder(dict[Level | None, int]):
         self[None] = MISSING
         self.spellings = spellings
 
-    def __missing__(self, value: Level) -> int:
+    def __missing__(self, value: Category) -> int:
         text = value if isinstance(value, str) else twin_of(value)
         if not isinstance(text, str):
             return UNSEEN
@@ -50,7 +51,7 @@ class Finder(dict[Level | None, int]):
 class ColumnFinder:
     """The cells of a whole column. What it needs for each sort of column is built on first use."""
 
-    def __init__(self, levels: Sequence[Level]) -> None:
+    def __init__(self, levels: Sequence[Category]) -> None:
         self.levels = levels
         self.spellings = Spellings(levels)
 
@@ -190,7 +191,7 @@ def _find_in_runs(values: Array, lowest: Array, counts: Array, found: Array, lef
     return finite
 
 
-def united_levels(first: Sequence[Level], second: Sequence[Level]) -> tuple[list[Level], Array]:
+def united_levels(first: Sequence[Category], second: Sequence[Category]) -> tuple[list[Category], Array]:
     """As ``union``, which is slow for very many strings."""
     both = [*first, *second]
     if len(second) < _MANY_LEVELS or set(map(type, both)) != {str}:

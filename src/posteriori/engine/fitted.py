@@ -15,7 +15,7 @@ from posteriori.data.training import DataWithTarget, TrainingData
 from posteriori.engine.decisions import Decision, cost_matrix, positive_position
 from posteriori.engine.estimate import Estimate, class_context
 from posteriori.engine.priors import class_prior
-from posteriori.engine.promotion import reconsider
+from posteriori.engine.promotion import reconsider, without_column
 from posteriori.engine.schema import Plan, Schema
 from posteriori.engine.scorer import Scorer
 from posteriori.engine.settings import Settings
@@ -105,6 +105,8 @@ class FittedModel(Record):
         if list(self.statistics.blocks) != list(other.statistics.blocks):
             self.statistics.check_compatible(other.statistics)
         statistics = self.statistics.merge(other.statistics).without(schema.left_out)
+        for name in schema.left_out:  # one model may have had too few rows to know an identifier
+            statistics = without_column(statistics, name)
         model = replace(self, schema=schema, statistics=statistics)
         model.check_priors(complete=False)
         return model.with_scores_of(other)

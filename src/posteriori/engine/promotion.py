@@ -7,6 +7,7 @@ import numpy as np
 from posteriori.data.labels import LabelledBatch
 from posteriori.data.parsing import prose
 from posteriori.data.sources.frame import from_columns
+from posteriori.encoding.cells import Levels
 from posteriori.engine import identifiers
 from posteriori.engine.schema import Schema
 from posteriori.engine.statistics import Statistics
@@ -50,7 +51,7 @@ def without_column(statistics: Statistics, name: Name) -> Statistics:
     """With nothing left of one column of categories."""
     blocks, summaries = [], []
     for block, summary in statistics.by_block():
-        if isinstance(summary, CellCounts) and name in block.columns:
+        if isinstance(summary, CellCounts) and isinstance(summary.cells, Levels) and name in block.columns:
             others = tuple(column for column in summary.columns if column != name)
             if not others:
                 continue

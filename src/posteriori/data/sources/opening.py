@@ -12,6 +12,7 @@ from posteriori.data.sources.files import FileSource
 from posteriori.data.sources.in_memory import as_table, library_of
 from posteriori.data.sources.source import Source
 from posteriori.data.sources.streams import ArrowStream
+from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Names
 
 
@@ -42,6 +43,11 @@ def open_source(data: Any, *, documents: bool = False, expected: Names = ()) -> 
 def open_with_options(data: Any, options: ReadOptions) -> Source:
     if _are_paths(data, documents=False):
         return FileSource(Files(data, options))
+    of_cells = {name: getattr(options, name) for name in ("missing", "decimal", "day_first", "types")}
+    if options != ReadOptions(**of_cells):
+        raise ParameterError(
+            f"Only {listing(of_cells)} can be given for data that is already open. The other options are for paths."
+        )
     return open_source(data).with_options(options)
 
 
