@@ -67,6 +67,12 @@ def test_a_slip_is_named(model, name, route, tmp_path):
     assert len(caught) == 1
 
 
+def test_fractions_are_named_inside_a_range_of_percentages_too():
+    old, new = (loans(seed).assign(rate=lambda table: table["rate"] - 5) for seed in (0, 1))
+    with pytest.warns(po.DataWarning, match=r"'rate' are all under 0\.4, where training had up to 19\.9"):
+        po.NaiveBayes().fit(old, "bad").predict(new.assign(rate=new["rate"] / 100))
+
+
 def test_dates_of_another_century_are_named():
     with pytest.warns(po.DataWarning, match=r"'day', such as 1922-.*range, 2022-01-01 to"):
         po.NaiveBayes().fit(loans(0), "bad").predict(loans(1, first_day="1922-01-01"))

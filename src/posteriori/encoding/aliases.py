@@ -22,6 +22,8 @@ from posteriori.data.parsing.cells import MISSING_TO_PANDAS, TRUTHS
 from posteriori.data.parsing.columns import Category
 from posteriori.encoding.token_rules import lower_case
 
+Level = Category  # one that a model knows
+
 # A model that was fitted through pandas knows these words only as missing values.
 MISSING_SPELLINGS = MISSING_TO_PANDAS | {""}
 
@@ -43,7 +45,7 @@ def keys(texts: pa.Array) -> pa.Array:
     return pa.array(map(key, distinct.dictionary.to_pylist()), texts.type).take(distinct.indices)
 
 
-def twin_of(value: Category) -> str | float | None:
+def twin_of(value: Level) -> str | float | None:
     """The plain spelling of a number, or the number that a string plainly spells. None if there is none."""
     try:
         number = float(value)
@@ -58,7 +60,7 @@ def twin_of(value: Category) -> str | float | None:
 class Spellings:
     """The ways to find the levels of one column, as tables that an export can write out."""
 
-    def __init__(self, levels: Sequence[Category]) -> None:
+    def __init__(self, levels: Sequence[Level]) -> None:
         self.levels = levels
 
     @cached_property

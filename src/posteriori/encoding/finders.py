@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from posteriori.data.fingerprint_table import FingerprintTable, numbered
 from posteriori.data.fingerprints import MISSING_FINGERPRINT, number_fingerprints, string_fingerprints
 from posteriori.data.parsing import cells, columns
-from posteriori.data.parsing.columns import Category
-from posteriori.encoding.aliases import MISSING_SPELLINGS, Spellings, key, keys, twin_of
+from posteriori.encoding.aliases import MISSING_SPELLINGS, Level, Spellings, key, keys, twin_of
 from posteriori.runtime.jit import inlined, kernel
 from posteriori.runtime.records import Array, union
 
@@ -26,7 +25,7 @@ _LARGEST_CODE = 2**31
 _NOT_A_CODE = 2**40  # stands for any larger number, which might not fit an integer
 
 
-class Finder(dict[Category | None, int]):
+class Finder(dict[Level | None, int]):
     """The cell of each value of one column, under any of its spellings. See ``aliases`` for the rules."""
 
     def __init__(self, spellings: Spellings) -> None:
@@ -35,7 +34,7 @@ class Finder(dict[Category | None, int]):
         self[None] = MISSING
         self.spellings = spellings
 
-    def __missing__(self, value: Category) -> int:
+    def __missing__(self, value: Level) -> int:
         text = value if isinstance(value, str) else twin_of(value)
         if not isinstance(text, str):
             return UNSEEN
@@ -51,7 +50,7 @@ class Finder(dict[Category | None, int]):
 class ColumnFinder:
     """The cells of a whole column. What it needs for each sort of column is built on first use."""
 
-    def __init__(self, levels: Sequence[Category]) -> None:
+    def __init__(self, levels: Sequence[Level]) -> None:
         self.levels = levels
         self.spellings = Spellings(levels)
 
@@ -191,7 +190,7 @@ def _find_in_runs(values: Array, lowest: Array, counts: Array, found: Array, lef
     return finite
 
 
-def united_levels(first: Sequence[Category], second: Sequence[Category]) -> tuple[list[Category], Array]:
+def united_levels(first: Sequence[Level], second: Sequence[Level]) -> tuple[list[Level], Array]:
     """As ``union``, which is slow for very many strings."""
     both = [*first, *second]
     if len(second) < _MANY_LEVELS or set(map(type, both)) != {str}:

@@ -24,6 +24,7 @@ _FEWEST_TRAINING_ROWS = 30
 _LARGE_SHARE = 0.25  # more than a new category or a drifting mean brings, and less than a change of unit
 _GLANCE = 200  # rows of each batch
 _SMALL_BATCH = 2**14  # cells, which take less time to read than to choose among
+_FRACTION_RATIO = 50  # half of 100, since new rows may reach somewhat higher than the old
 _DECADE = 3653  # days; that new dates come after the old ones is nothing strange
 
 
@@ -33,6 +34,7 @@ class _FarValues(NamedTuple):
     known: Array
     far: Array
     example: Array
+    as_fractions: Array  # how many look like fractions where training had percentages
 
 
 class Lookout:
@@ -54,6 +56,9 @@ class Lookout:
         is_positive, is_negative = (self.low > 0) & ~self.is_date, (self.high < 0) & ~self.is_date
         self.far_below[is_positive] = np.maximum(self.far_below, self.low / 2)[is_positive]
         self.far_above[is_negative] = np.minimum(self.far_above, self.high / 2)[is_negative]
+        # Percentages that start near 0 have room for their fractions inside their range.
+        is_like_percentage = (self.low > -self.high) & (self.high > 10) & (self.high <= 120) & ~self.is_date
+        self.largest_fraction = np.where(is_like_percentage, self.high / _FRACTION_RATIO, 0)
 
     @contextmanager
     def watching(
@@ -88,12 +93,18 @@ class Lookout:
         is_far = (values < self.far_below) | (values > self.far_above)
         scale = len(batch) / len(glance)
         example = values[is_far.argmax(axis=0), np.arange(len(self.names))]
-        return _FarValues(scale * (values == values).sum(axis=0), scale * is_far.sum(axis=0), example)
+        as_fractions = np.zeros(len(self.names))
+        for position in np.flatnonzero(np.fmax.reduce(values, axis=0) < self.largest_fraction).tolist():
+            column = values[:, position]
+            if len(np.unique(column[column > 0])) >= _FEWEST_STRANGE:
+                as_fractions[position] = np.count_nonzero(column > 0)
+        known = (values == values).sum(axis=0)
+        return _FarValues(scale * known, scale * is_far.sum(axis=0), example, scale * as_fractions)
 
     def _warn(self, unseen: list[Unseen], far: list[_FarValues]) -> None:
         if any(note.examples for note in unseen):
             self._warn_of_unseen(unseen)
-        if any(note.far.any() for note in far):
+        if any(note.far.any() or note.as_fractions.any() for note in far):
             self._warn_of_far_values(far)
 
     def _warn_of_unseen(self, notes: list[Unseen]) -> None:
@@ -120,7 +131,14 @@ class Lookout:
     def _warn_of_far_values(self, notes: list[_FarValues]) -> None:
         known = np.sum([note.known for note in notes], axis=0)
         far = np.sum([note.far for note in notes], axis=0)
-        for position in np.flatnonzero(_is_large(far, known, _LARGE_SHARE)).tolist():
+        as_fractions = np.sum([note.as_fractions for note in notes], axis=0)
+        is_far = _is_large(far, known, _LARGE_SHARE)
+        for position in np.flatnonzero(~is_far & _is_large(as_fractions, known, 3 * _LARGE_SHARE)).tolist():
+            warn(
+                f"The values of column {self.names[position]!r} are all under {self.largest_fraction[position]:.2g}, "
+                f"where training had up to {self.high[position]:.6g}. If that was in percent, multiply them by 100."
+            )
+        for position in np.flatnonzero(is_far).tolist():
             example = next(note.example[position] for note in notes if note.far[position])
             shown = _date_text if self.is_date[position] else "{:.6g}".format
             warn(
