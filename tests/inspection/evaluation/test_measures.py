@@ -37,7 +37,8 @@ def test_measures_equal_scikit_learn_s(seed, classes):
     assert_allclose(result.auc, metrics.roc_auc_score(truth, scores, sample_weight=weight, multi_class="ovr"))
     assert_allclose(result.confusion, metrics.confusion_matrix(truth, said, sample_weight=weight))
     assert_allclose(
-        result.per_class.T, metrics.precision_recall_fscore_support(truth, said, sample_weight=weight)
+        result.per_class.T,
+        metrics.precision_recall_fscore_support(truth, said, sample_weight=weight, average=None),
     )
 
 

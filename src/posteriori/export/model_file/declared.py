@@ -1,6 +1,6 @@
 """Checking that the values in a file are of the types that a part of a model declares."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
@@ -9,38 +9,51 @@ import numpy as np
 
 from posteriori.families import Family
 
+Test = Callable[[Any], bool]
+
 
 def check_types(python_class: type, arguments: Mapping[str, Any]) -> None:
     """Raise a ValueError for an argument that the class's annotations do not allow."""
-    for name, declared in _annotations(python_class).items():
-        if name in arguments and not _is_of(arguments[name], declared):
+    tests = _tests_of_fields(python_class)
+    for name, value in arguments.items():
+        if not tests[name](value):
             raise ValueError(f"{name} is of the wrong type")
 
 
 @cache
-def _annotations(python_class: Any) -> dict[str, Any]:
-    return get_type_hints(python_class.__init__ if issubclass(python_class, Family) else python_class)
+def _tests_of_fields(python_class: Any) -> dict[str, Test]:
+    annotations = get_type_hints(python_class.__init__ if issubclass(python_class, Family) else python_class)
+    return {name: _test_for(declared) for name, declared in annotations.items()}
 
 
-def _is_of(value: Any, declared: Any) -> bool:
+def _test_for(declared: Any) -> Test:
     origin, members = get_origin(declared) or declared, get_args(declared)
     if origin is Any:
-        return True
+        return lambda value: True
     if origin in (Union, UnionType):
-        return any(_is_of(value, member) for member in members)
+        alternatives = [_test_for(member) for member in members]
+        return lambda value: any(test(value) for test in alternatives)
+    if origin is Sequence and members[0] is Any:  # names or categories
+        return lambda value: isinstance(value, range) or (_is_sequence(value) and _can_be_keys(value))
     if origin is Sequence:
-        return _is_sequence_of(value, members[0])
-    if origin is np.ndarray and isinstance(value, np.ndarray):
-        return value.dtype.isnative and (value.dtype != object or _can_be_keys(value))
-    return isinstance(value, int | float if origin is float else origin)
+        is_item = _test_for(members[0])
+        return lambda value: _is_sequence(value) and all(map(is_item, value))
+    if origin is np.ndarray:
+        return _is_plain_array
+    allowed = int | float if origin is float else origin
+    return lambda value: isinstance(value, allowed)
 
 
-def _is_sequence_of(value: Any, declared: Any) -> bool:
-    if isinstance(value, str) or not isinstance(value, Sequence):
-        return False
-    if declared is Any:  # names or categories
-        return isinstance(value, range) or _can_be_keys(value)
-    return all(_is_of(item, declared) for item in value)
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple | range)
+
+
+def _is_plain_array(value: Any) -> bool:
+    return (
+        isinstance(value, np.ndarray)
+        and value.dtype.isnative
+        and (value.dtype != object or _can_be_keys(value))
+    )
 
 
 def _can_be_keys(values: Iterable[Any]) -> bool:

@@ -74,6 +74,7 @@ class Confusion:
             labels=np.arange(len(self._labels)),
             sample_weight=self._weights,
             zero_division=0,
+            average=None,
         )
         columns = {"precision": precision, "recall": recall, "f1": f1, "support": self.support}
         return pd.DataFrame(columns, self._labels.rename("class"))
