@@ -10,7 +10,14 @@ from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import FIRST, MISSING, UNSEEN, Bins, Cells, Levels
 from posteriori.evidence.shape import pieces
 from posteriori.inspection.drift.measures import chance_of_counts, group_starts, shares_of
-from posteriori.inspection.drift.watch import RANGES, Change, Comparison, StandIns, Watch, changes_of_cells
+from posteriori.inspection.drift.watch import (
+    RANGES,
+    BeforeAndAfter,
+    Change,
+    StandIns,
+    Watch,
+    changes_of_cells,
+)
 from posteriori.inspection.explanation.wording import date_text, value_text
 from posteriori.runtime.records import Array, Name
 from posteriori.summaries.cell_counts import count_codes
@@ -37,7 +44,7 @@ class CellWatch(Watch):
             count_codes(codes, one_class[rows], weights[rows], self.cells.offsets, counts)
         return counts[0]
 
-    def compare(self, tally: Array) -> Comparison:
+    def compare(self, tally: Array) -> BeforeAndAfter:
         before, after = np.zeros((2, len(self.columns), FIRST + self.most_groups))
         for column, (order, starts) in enumerate(self._groups):
             for grouped, counts in (
@@ -47,14 +54,14 @@ class CellWatch(Watch):
                 grouped[column, :FIRST] = counts[:FIRST]
                 grouped[column, FIRST : FIRST + len(starts)] = np.add.reduceat(counts[FIRST:][order], starts)
         shares = shares_of(after)
-        return Comparison(
+        return BeforeAndAfter(
             before, after, chance_of_counts(before, after), shares[:, MISSING], shares[:, UNSEEN]
         )
 
     def share_known(self, column: int) -> float:
         return 1 - shares_of(self._of_column(self.counts, column))[MISSING]
 
-    def changes(self, tally: Array, comparison: Comparison, column: int) -> list[Change]:
+    def changes(self, tally: Array, comparison: BeforeAndAfter, column: int) -> list[Change]:
         order, starts = self._groups[column]
         groups = [
             self._group_text(column, order[start:stop]) for start, stop in pairwise([*starts, len(order)])

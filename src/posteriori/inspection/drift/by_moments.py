@@ -13,7 +13,14 @@ from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import FIRST, MISSING
 from posteriori.inspection.drift.measures import and_the_rest, chance_of_counts, ratio
 from posteriori.inspection.drift.power_sums import SampleMoments, Standardiser, power_sums
-from posteriori.inspection.drift.watch import RANGES, Change, Comparison, StandIns, Watch, changes_of_cells
+from posteriori.inspection.drift.watch import (
+    RANGES,
+    BeforeAndAfter,
+    Change,
+    StandIns,
+    Watch,
+    changes_of_cells,
+)
 from posteriori.inspection.explanation.wording import date_text, value_text
 from posteriori.runtime.records import Array, Names
 
@@ -90,7 +97,7 @@ class MomentWatch(Watch):
             table, self.columns, weights, Standardiser(self.training.mean, self.deviation, self.above)
         )
 
-    def compare(self, tally: Array) -> Comparison:
+    def compare(self, tally: Array) -> BeforeAndAfter:
         new = SampleMoments.of(tally)
         old_known, rows = self.training.known, new.rows
         before, after = np.zeros((2, len(self.columns), FIRST + RANGES))
@@ -110,7 +117,7 @@ class MomentWatch(Watch):
             counts[flags, FIRST:] = 0
             counts[flags, FIRST : FIRST + 2] = and_the_rest(known * mean.clip(0, 1), known)[flags]
         chance[flags] = chance_of_counts(before[flags], after[flags])
-        return Comparison(before, after, chance, ratio(after[:, MISSING], rows), np.zeros(len(rows)))
+        return BeforeAndAfter(before, after, chance, ratio(after[:, MISSING], rows), np.zeros(len(rows)))
 
     def _mean(self, new: SampleMoments) -> Array:
         return self.training.mean + new.mean * self.deviation
@@ -157,7 +164,7 @@ class MomentWatch(Watch):
         edges = (old_fit.centre - new_fit.centre + np.outer(_DECILES, old_fit.scale)) / new_fit.scale
         return np.diff(ndtr(edges), axis=0, prepend=0, append=1).T
 
-    def changes(self, tally: Array, comparison: Comparison, column: int) -> list[Change]:
+    def changes(self, tally: Array, comparison: BeforeAndAfter, column: int) -> list[Change]:
         if self.is_flag[column]:
             ends = ["1", "0"] if np.isnan(self.above) else [f"over {self.above:g}", f"up to {self.above:g}"]
             return changes_of_cells(["unseen", "missing", *ends], comparison, column)

@@ -13,7 +13,7 @@ from posteriori.encoding.words import Words
 from posteriori.evidence.tokens import WordEvidence
 from posteriori.inspection.drift.by_cells import SEEN_ONCE
 from posteriori.inspection.drift.measures import chance_of_counts, ratio, shares_of
-from posteriori.inspection.drift.watch import Change, Comparison, StandIns, Watch, changes_of_cells
+from posteriori.inspection.drift.watch import BeforeAndAfter, Change, StandIns, Watch, changes_of_cells
 from posteriori.runtime.records import Array
 from posteriori.summaries.totals import Totals
 
@@ -48,7 +48,7 @@ class WordWatch(Watch):
         tally[MISSING], tally[-1] = weights[np.asarray(lengths) == 0].sum(), weights.sum()
         return tally
 
-    def compare(self, tally: Array) -> Comparison:
+    def compare(self, tally: Array) -> BeforeAndAfter:
         counts, rows = tally[FIRST:-1], tally[-1]
         # New texts will bring new words about as often as training had words seen once (Good, 1953).
         is_seen_once = self.totals < SEEN_ONCE
@@ -58,7 +58,7 @@ class WordWatch(Watch):
         )
         after = self._cells(counts, tally[UNSEEN], tally[MISSING], rows)
         missing, unseen = tally[[MISSING]] / rows, ratio(tally[[UNSEEN]], tally[UNSEEN] + counts.sum())
-        return Comparison(before, after, chance_of_counts(before, after), missing, unseen)
+        return BeforeAndAfter(before, after, chance_of_counts(before, after), missing, unseen)
 
     def _cells(self, counts: Array, unseen: float, missing: float, rows: float) -> Array:
         """The words of one text are not independent, so each text is one case, divided among the cells."""
@@ -84,7 +84,7 @@ class WordWatch(Watch):
         """The model does not count its rows without text."""
         return 1.0
 
-    def changes(self, tally: Array, comparison: Comparison, column: int) -> list[Change]:
+    def changes(self, tally: Array, comparison: BeforeAndAfter, column: int) -> list[Change]:
         common = [f'"{word}"' for word in self.words.phrases.take(self.commonest).to_pylist()]
         return changes_of_cells(["unseen words", "missing", *common, "other words"], comparison, column)
 

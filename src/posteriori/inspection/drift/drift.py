@@ -14,7 +14,7 @@ from posteriori.engine.fitted import FittedModel
 from posteriori.inspection.drift.effect import effects
 from posteriori.inspection.drift.measures import and_the_rest, chance_of_counts, psi_by_cell
 from posteriori.inspection.drift.training import TrainingRows
-from posteriori.inspection.drift.watch import Change, Comparison, Watch
+from posteriori.inspection.drift.watch import BeforeAndAfter, Change, Watch
 from posteriori.inspection.explanation.wording import counted, share_text
 from posteriori.runtime.errors import DataError
 from posteriori.runtime.records import Array, Name
@@ -85,7 +85,7 @@ class Drift:
         return f"Drift in {drifted:,} of {columns}" if drifted else f"No drift found in {columns}"
 
     @cached_property
-    def _comparisons(self) -> list[Comparison]:
+    def _comparisons(self) -> list[BeforeAndAfter]:
         return [
             watch.compare(tally) for watch, tally in zip(self.watches, self.tallies.by_watch, strict=True)
         ]

@@ -12,7 +12,7 @@ from posteriori.runtime.records import Array, Names
 RANGES = 10  # PSI is usually taken over deciles, and its usual limits assume so
 
 
-class Comparison(NamedTuple):
+class BeforeAndAfter(NamedTuple):
     """The training rows and the new ones, for each column of a watch.
 
     The counts are of shape (columns, cells). The first two cells are the unseen values and the missing ones.
@@ -59,10 +59,10 @@ class Watch(ABC):
         """Sums over one batch of new rows. Those of several batches add up."""
 
     @abstractmethod
-    def compare(self, tally: Array) -> Comparison: ...
+    def compare(self, tally: Array) -> BeforeAndAfter: ...
 
     @abstractmethod
-    def changes(self, tally: Array, comparison: Comparison, column: int) -> list[Change]:
+    def changes(self, tally: Array, comparison: BeforeAndAfter, column: int) -> list[Change]:
         """What a person needs to see how one column has moved."""
 
     @abstractmethod
@@ -70,7 +70,7 @@ class Watch(ABC):
         """The values at some quantiles, of shape (columns, rows)."""
 
 
-def changes_of_cells(subjects: Sequence[str], comparison: Comparison, column: int) -> list[Change]:
+def changes_of_cells(subjects: Sequence[str], comparison: BeforeAndAfter, column: int) -> list[Change]:
     """For the first cells, as many as there are subjects, leaving out those that are empty on both sides."""
     before, after = comparison.before[column], comparison.after[column]
     facts = zip(subjects, shares_of(before), shares_of(after), psi_by_cell(before, after), strict=False)

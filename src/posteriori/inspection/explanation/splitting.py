@@ -14,7 +14,7 @@ from posteriori.engine.scorer import Scorer
 from posteriori.evidence.shape import IMPOSSIBLE, Evidence, Term, centred, pieces
 from posteriori.evidence.tokens import TokenTerms
 from posteriori.inspection.explanation.parts import Parts, Run, add_centred
-from posteriori.inspection.explanation.terms import CAP, FLOOR, Special, Terms, Vocabulary, absent_term
+from posteriori.inspection.explanation.terms import CAP, FLOOR, FoundTokens, Special, Terms, absent_term
 from posteriori.runtime import limits
 from posteriori.runtime.errors import LimitError
 from posteriori.runtime.records import Array
@@ -24,7 +24,7 @@ _MOST_TO_UNDO = 10_000.0  # a cap or floor could not cancel more evidence than t
 _THREAD_ROWS = 1024  # fewer are not worth a thread
 
 
-class _Layout(NamedTuple):
+class _TermLayout(NamedTuple):
     """The terms that every row has. What several shapes say about the same columns is added into one term."""
 
     terms: list[Term | Special]
@@ -34,7 +34,7 @@ class _Layout(NamedTuple):
 
 
 # Laying the terms out takes longer than explaining a row. It depends on which shapes give tokens.
-_layouts: WeakKeyDictionary[Scorer, dict[tuple[bool, ...], _Layout]] = WeakKeyDictionary()
+_layouts: WeakKeyDictionary[Scorer, dict[tuple[bool, ...], _TermLayout]] = WeakKeyDictionary()
 
 
 def baseline_of(scorer: Scorer) -> Array:
@@ -78,7 +78,7 @@ def _split(model: FittedModel, table: Table, tokens: Sequence[TokenTerms | None]
     shape = len(table), len(layout.terms), len(scorer.classes)
     check_size(*shape)
     vocabularies = [
-        Vocabulary(evidence, found) for evidence, found in zip(scorer.evidence, tokens, strict=True) if found
+        FoundTokens(evidence, found) for evidence, found in zip(scorer.evidence, tokens, strict=True) if found
     ]
     parts = Parts(np.empty(shape), [Run(found.counts.starts, found.values) for found in tokens if found])
 
@@ -93,7 +93,7 @@ def _split(model: FittedModel, table: Table, tokens: Sequence[TokenTerms | None]
     return parts, Terms(layout.terms, vocabularies, table, model.schema.kinds)
 
 
-def _layout_of(model: FittedModel, tokens: Sequence[TokenTerms | None]) -> _Layout:
+def _layout_of(model: FittedModel, tokens: Sequence[TokenTerms | None]) -> _TermLayout:
     known = _layouts.setdefault(model.scorer, {})
     key = tuple(found is None for found in tokens)
     if key not in known:
@@ -101,7 +101,7 @@ def _layout_of(model: FittedModel, tokens: Sequence[TokenTerms | None]) -> _Layo
     return known[key]
 
 
-def _lay_out(model: FittedModel, tokens: Sequence[TokenTerms | None]) -> _Layout:
+def _lay_out(model: FittedModel, tokens: Sequence[TokenTerms | None]) -> _TermLayout:
     """Single columns in the order of the data, then pairs, then the special terms."""
     scorer = model.scorer
     by_shape = list(map(_regular_terms, scorer.evidence, tokens))
@@ -120,7 +120,7 @@ def _lay_out(model: FittedModel, tokens: Sequence[TokenTerms | None]) -> _Layout
     for of_shape in places:
         is_first.append(is_empty[of_shape])
         is_empty[of_shape] = False
-    return _Layout([*terms, *adjustments], places, is_first, adjustments)
+    return _TermLayout([*terms, *adjustments], places, is_first, adjustments)
 
 
 def _regular_terms(evidence: Evidence, found: TokenTerms | None) -> Sequence[Term | Special]:
@@ -131,7 +131,7 @@ def _regular_terms(evidence: Evidence, found: TokenTerms | None) -> Sequence[Ter
 
 def _fill(
     scorer: Scorer,
-    layout: _Layout,
+    layout: _TermLayout,
     tokens: Sequence[TokenTerms | None],
     table: Table,
     rows: slice,

@@ -39,7 +39,7 @@ def absent_term(evidence: Evidence) -> Special:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class FoundTokens:
     """The words of one text column, or the columns of a sparse matrix, that occur in the explained rows."""
 
     evidence: Evidence
@@ -75,7 +75,7 @@ class Terms:
     """Those that every row has, followed by those of each vocabulary."""
 
     regular: Sequence[Term | Special]
-    vocabularies: Sequence[Vocabulary]
+    vocabularies: Sequence[FoundTokens]
     table: Table
     kinds: Mapping[Name, Kind]
 

@@ -17,7 +17,7 @@ from posteriori.evidence.marginals import Span
 from posteriori.evidence.shape import Projection
 from posteriori.inspection.plots import points, style
 from posteriori.inspection.plots.canvas import Canvas
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.inspection.plots.variables import bulk, padded
 from posteriori.runtime.errors import ParameterError, PosterioriError
 from posteriori.runtime.records import Array
@@ -28,7 +28,7 @@ _FOLDS = 5
 _MARGIN = 3  # deviations around the class means, if there are no rows to draw
 
 
-def plot_axes(canvas: Canvas, model: FittedModel, sample: Sample | None) -> Figure:
+def plot_axes(canvas: Canvas, model: FittedModel, sample: ShownRows | None) -> Figure:
     """The rows and the class means on the first two axes, or in strips if there is only one."""
     projection = _projection(model)
     in_strips = len(projection.separation) == 1
@@ -36,7 +36,7 @@ def plot_axes(canvas: Canvas, model: FittedModel, sample: Sample | None) -> Figu
     coordinates, means, remark = _honest_coordinates(model, projection, sample)
     mean_x, mean_y = means[:, 0], np.arange(len(means)) if in_strips else means[:, 1]
 
-    def place(rows: Sample) -> tuple[Array, Array]:
+    def place(rows: ShownRows) -> tuple[Array, Array]:
         found = coordinates(rows)
         return found[:, 0], points.strips(model, rows) + points.jitter(rows) if in_strips else found[:, 1]
 
@@ -69,11 +69,11 @@ def _projection(model: FittedModel) -> Projection:
 
 
 def _honest_coordinates(
-    model: FittedModel, projection: Projection, sample: Sample | None
-) -> tuple[Callable[[Sample], Array], Array, str | None]:
+    model: FittedModel, projection: Projection, sample: ShownRows | None
+) -> tuple[Callable[[ShownRows], Array], Array, str | None]:
     """How to place rows, where the class means go, and what the reader must be told."""
 
-    def as_fitted(rows: Sample) -> Array:
+    def as_fitted(rows: ShownRows) -> Array:
         return projection.project(rows.table)
 
     if model.class_weight.sum() >= _ENOUGH_ROWS_PER_DIMENSION * projection.dimensions:
@@ -83,7 +83,7 @@ def _honest_coordinates(
     if sample is None or held_out is None:
         return as_fitted, projection.class_means, "not held out: training rows and means look too far apart"
 
-    def as_held_out(rows: Sample) -> Array:
+    def as_held_out(rows: ShownRows) -> Array:
         if rows is sample:
             return held_out
         same_row = sample.priority == rows.priority[0]  # the marked row, unless it has no label or weight
@@ -96,7 +96,7 @@ def _honest_coordinates(
     return as_held_out, means, "held out: each row is placed by a fit that left it out"
 
 
-def _held_out(model: FittedModel, projection: Projection, sample: Sample) -> Array | None:
+def _held_out(model: FittedModel, projection: Projection, sample: ShownRows) -> Array | None:
     """Each row on the axes of a fit without it, turned to match the model's. None if the rows are too few."""
     folds = deal(sample.truth + 1, _FOLDS, np.random.default_rng(0))
     coordinates = np.empty((len(folds), len(projection.separation)))
@@ -113,5 +113,5 @@ def _held_out(model: FittedModel, projection: Projection, sample: Sample) -> Arr
     return coordinates
 
 
-def _around(means: Array, positions: Array, sample: Sample) -> Span:
+def _around(means: Array, positions: Array, sample: ShownRows) -> Span:
     return padded(bulk(*means[:, None], *(positions[rows] for _, rows in sample.by_class())) or (0, 0))

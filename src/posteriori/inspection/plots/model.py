@@ -21,7 +21,7 @@ from posteriori.inspection.plots.panel import FEW_CLASSES, Panel
 from posteriori.inspection.plots.probing import cycles_of
 from posteriori.inspection.plots.rankings import draw_words, plot_importance
 from posteriori.inspection.plots.rows import plot_boundary, plot_log_odds
-from posteriori.inspection.plots.sample import Data, Sample, draw_sample, index_of, rows_of
+from posteriori.inspection.plots.sample import Data, ShownRows, draw_sample, index_of, rows_of
 from posteriori.inspection.plots.variables import Numeric, Variable, variable_of
 from posteriori.runtime.errors import ParameterError, listing
 from posteriori.runtime.records import Name
@@ -62,7 +62,7 @@ def plot_model(
                 return _plot_columns(canvas, model, kind, features, sample)
 
 
-def _sample(model: FittedModel, data: Data | None, row: Any) -> Sample | None:
+def _sample(model: FittedModel, data: Data | None, row: Any) -> ShownRows | None:
     if data is not None:
         return draw_sample(model, rows_of(model, data), index_of(data), row)
     if row is not None:
@@ -71,7 +71,7 @@ def _sample(model: FittedModel, data: Data | None, row: Any) -> Sample | None:
 
 
 def _plot_columns(
-    canvas: Canvas, model: FittedModel, kind: str, features: Any, sample: Sample | None
+    canvas: Canvas, model: FittedModel, kind: str, features: Any, sample: ShownRows | None
 ) -> Figure:
     names = _chosen(model, ranked(model), features, len(canvas.given) or _PANELS)
     texts = set(names) & set(text_columns(model))
@@ -101,7 +101,7 @@ def _uncertainty_keys(model: FittedModel) -> list[Key]:
     return [(band, "95% interval"), (Line2D([], [], color=style.MUTED, linestyle=":"), "prior")]
 
 
-def _plot_pairs(canvas: Canvas, model: FittedModel, features: Any, sample: Sample | None) -> Figure:
+def _plot_pairs(canvas: Canvas, model: FittedModel, features: Any, sample: ShownRows | None) -> Figure:
     """The strongest pairs. With ``features``, those that hold the one column named, or two of several."""
     pairs = ranked_pairs(model)
     if features is not None:
@@ -139,7 +139,7 @@ def _chosen(model: FittedModel, ranking: pd.Series, features: Any, count: int) -
     return names
 
 
-def _plane(model: FittedModel, features: Any, sample: Sample | None) -> tuple[Variable, Variable]:
+def _plane(model: FittedModel, features: Any, sample: ShownRows | None) -> tuple[Variable, Variable]:
     """The two columns of a boundary. By default, numbers come before categories."""
     names = _chosen(model, ranked(model), features, _BARS)
     if features is None:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from posteriori.engine.fitted import FittedModel
 from posteriori.inspection.explanation.wording import counted
 from posteriori.inspection.plots import style
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.inspection.plots.variables import Nominal, Variable, marked_value, outside
 from posteriori.runtime.records import Array
 
@@ -21,7 +21,7 @@ MOST_CURVES = 24  # as many as a legend names; the curves of more classes would 
 class Panel:
     ax: Axes
     model: FittedModel
-    sample: Sample | None
+    sample: ShownRows | None
     line: Mapping[str, Any] = field(default_factory=dict)  # the caller's style
 
     @property

@@ -13,7 +13,7 @@ from posteriori.evidence.marginals import Span
 from posteriori.inspection.explanation.wording import counted
 from posteriori.inspection.plots import style
 from posteriori.inspection.plots.canvas import Key
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.inspection.plots.variables import outside, row_title
 from posteriori.runtime.records import Array
 
@@ -21,15 +21,15 @@ MOST_POINTS = 3000  # more would only hide each other
 MOST_STRIPS = 40  # that are named
 _STRIP_HEIGHT = 0.7
 
-Placing = Callable[[Sample], tuple[Array, Array]]  # where rows lie, across and up
+Placing = Callable[[ShownRows], tuple[Array, Array]]  # where rows lie, across and up
 
 
-def strips(model: FittedModel, sample: Sample) -> Array:
+def strips(model: FittedModel, sample: ShownRows) -> Array:
     """Each row's true class or, if that is not known, the predicted one."""
     return np.where(sample.truth < 0, model.scorer.choose(sample.table, model.decision), sample.truth)
 
 
-def jitter(sample: Sample, seed: int = 0) -> Array:
+def jitter(sample: ShownRows, seed: int = 0) -> Array:
     """It depends on the row alone, so that a ring lands on its row's point."""
     row_numbers = np.floor(2**50 * sample.priority)
     return _STRIP_HEIGHT * (priorities(row_numbers, seed) - 0.5)
@@ -41,7 +41,7 @@ def name_strips(ax: Axes, classes: Array) -> None:
     ax.set_ylim(-0.6, len(classes) - 0.4)
 
 
-def scatter(ax: Axes, sample: Sample, place: Placing, across: Span, up: Span) -> None:
+def scatter(ax: Axes, sample: ShownRows, place: Placing, across: Span, up: Span) -> None:
     x, y = place(sample)
     is_shown = sample.fair(MOST_POINTS)
     size = 18 if is_shown.sum() < MOST_POINTS / 3 else 9
@@ -57,7 +57,7 @@ def scatter(ax: Axes, sample: Sample, place: Placing, across: Span, up: Span) ->
         style.note(ax, f"{counted(beyond, 'row')} beyond the axes")
 
 
-def annotate(ax: Axes, sample: Sample, place: Placing, across: Span, up: Span) -> None:
+def annotate(ax: Axes, sample: ShownRows, place: Placing, across: Span, up: Span) -> None:
     """Ring the chosen row, and say so if only some rows are drawn."""
     if sample.marked is not None:
         x, y = place(sample.marked)

@@ -15,7 +15,7 @@ from posteriori.inspection.explanation.wording import class_title, counted, shor
 from posteriori.inspection.plots import points, style
 from posteriori.inspection.plots.canvas import Canvas
 from posteriori.inspection.plots.probing import posterior_given
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.inspection.plots.variables import Nominal, Numeric, Variable, bulk, padded
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.records import Array
@@ -28,7 +28,7 @@ def cutoff_log_odds(decision: Decision) -> float:
     return float(logit(np.clip(decision.cutoff, _SUREST, 1 - _SUREST)))
 
 
-def plot_log_odds(canvas: Canvas, model: FittedModel, sample: Sample) -> Figure:
+def plot_log_odds(canvas: Canvas, model: FittedModel, sample: ShownRows) -> Figure:
     """A strip for each class, in which the mistakes stand out."""
     count = len(model.classes)
     if count < 2:
@@ -61,7 +61,7 @@ def plot_log_odds(canvas: Canvas, model: FittedModel, sample: Sample) -> Figure:
     return canvas.finish([(dots, "right"), (crosses, "wrong")] if is_labelled else [])
 
 
-def _in_strips(model: FittedModel, sample: Sample) -> tuple[Array, Array]:
+def _in_strips(model: FittedModel, sample: ShownRows) -> tuple[Array, Array]:
     """The log odds of the positive class of two, or else of each strip's own class against the best other."""
     log_proba, strips = model.scorer.log_proba(sample.table), points.strips(model, sample)
     subjects = np.full_like(strips, model.decision.positive) if len(model.classes) == 2 else strips
@@ -71,7 +71,7 @@ def _in_strips(model: FittedModel, sample: Sample) -> tuple[Array, Array]:
 
 
 def plot_boundary(
-    canvas: Canvas, model: FittedModel, sample: Sample | None, across: Variable, up: Variable
+    canvas: Canvas, model: FittedModel, sample: ShownRows | None, across: Variable, up: Variable
 ) -> Figure:
     """The plane is tinted by the predicted class, more deeply where the model is surer."""
     x, y = np.meshgrid(across.grid(_GRID), up.grid(_GRID))
@@ -81,7 +81,7 @@ def plot_boundary(
     confidence = proba[np.arange(len(proba)), predicted]
     tints = style.tints(predicted, 0.06 + 0.3 * confidence**2).reshape(*x.shape, -1)
 
-    def place(rows: Sample) -> tuple[Array, Array]:
+    def place(rows: ShownRows) -> tuple[Array, Array]:
         return _along(across, rows, seed=0), _along(up, rows, seed=1)
 
     ax = canvas.panel(5.8, 4.8)
@@ -97,7 +97,7 @@ def plot_boundary(
     return canvas.finish(points.point_keys(model), model.schema.target)
 
 
-def _along(variable: Variable, sample: Sample, seed: int) -> Array:
+def _along(variable: Variable, sample: ShownRows, seed: int) -> Array:
     positions = variable.positions(sample.table)
     return positions + points.jitter(sample, seed) if isinstance(variable, Nominal) else positions
 

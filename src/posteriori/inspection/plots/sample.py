@@ -33,7 +33,7 @@ Data = tuple[Any, Any, Any]  # X, y and sample_weight
 
 
 @dataclass(frozen=True)
-class Sample:
+class ShownRows:
     """Rows that have weight, in the order of the data. A rare class has more than its share of them."""
 
     table: Table
@@ -45,7 +45,7 @@ class Sample:
     priority: Array
     size: int  # so many rows of lowest priority are a fair sample
     total: int  # the rows that it was drawn from
-    marked: "Sample | None" = None  # of one row
+    marked: "ShownRows | None" = None  # of one row
 
     def by_class(self) -> list[tuple[int, Array]]:
         """Each class that occurs, with its rows. Rows of no known class come under -1."""
@@ -94,14 +94,14 @@ def position_of(row: Any, index: Any, count: int) -> int:
 
 def draw_sample(
     model: FittedModel, rows: TrainingData | Source, index: Any = None, row: Any = None, most: int = MOST_ROWS
-) -> Sample:
+) -> ShownRows:
     """It takes one pass. To find a row in a source that is not in memory takes another."""
     readable = nullcontext(rows) if row is None else rows.repeatable()
     with thread_limit(model.settings.n_jobs), readable as opened:
         return _draw(model, opened, index, row, most)
 
 
-def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any, most: int) -> Sample:
+def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any, most: int) -> ShownRows:
     source = rows.source if isinstance(rows, TrainingData) else rows
     request = _request(model, source)
     features = request.columns
@@ -113,10 +113,10 @@ def _draw(model: FittedModel, rows: TrainingData | Source, index: Any, row: Any,
     if not seen.drawn.total:
         raise DataError("There is nothing to show: no row has both a label and a weight above zero.")
 
-    def sample_of(drawn: Drawn) -> Sample:
+    def sample_of(drawn: Drawn) -> ShownRows:
         partition, offset = np.divmod(drawn.places, PARTITION)
         positions = _starts(seen.lengths)[partition] + offset
-        return Sample(
+        return ShownRows(
             table=drawn.rows(source, request).table,
             features=features,
             labels=None if drawn.classes[0] is None else drawn.classes[drawn.labels],
@@ -164,18 +164,18 @@ def _starts(lengths: Counter[int]) -> Array:
     return offsets_of([lengths[partition] for partition in range(max(lengths) + 1)])
 
 
-class _Seen(NamedTuple):
+class _Sampled(NamedTuple):
     drawn: Drawn
     marked: Drawn
     lengths: Counter[int]  # of the partitions
 
 
-def _look(sampler: Sampler, wanted: int, batch: LabelledBatch | Table) -> _Seen:
+def _look(sampler: Sampler, wanted: int, batch: LabelledBatch | Table) -> _Sampled:
     rows = batch if isinstance(batch, LabelledBatch) else _unlabelled(batch)
     is_wanted = positions_of(rows.table) == wanted
     marked = rows if rows.weights[is_wanted].any() else _unlabelled(rows.table)
     marked = marked._replace(weights=is_wanted.astype(float))
-    return _Seen(sampler.draw(rows), sampler.draw(marked), _length(rows.table))
+    return _Sampled(sampler.draw(rows), sampler.draw(marked), _length(rows.table))
 
 
 def _unlabelled(table: Table) -> LabelledBatch:
@@ -183,6 +183,6 @@ def _unlabelled(table: Table) -> LabelledBatch:
     return LabelledBatch(table, _NO_LABEL, np.zeros(count, np.int32), np.ones(count), np.array([count]))
 
 
-def _merge(sampler: Sampler, left: _Seen, right: _Seen) -> _Seen:
+def _merge(sampler: Sampler, left: _Sampled, right: _Sampled) -> _Sampled:
     drawn, marked = sampler.merge(left.drawn, right.drawn), sampler.merge(left.marked, right.marked)
-    return _Seen(drawn, marked, left.lengths + right.lengths)
+    return _Sampled(drawn, marked, left.lengths + right.lengths)

@@ -22,7 +22,7 @@ from posteriori.inspection.explanation.wording import (
 )
 from posteriori.inspection.plots import style
 from posteriori.inspection.plots.probing import evidence_given, marginal_of
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.runtime.errors import ParameterError
 from posteriori.runtime.kinds import Kind
 from posteriori.runtime.records import Array, Name
@@ -126,7 +126,7 @@ def _frame(axis: Axis, name: Name, span: Span) -> None:
     axis.axes.set(**{"xlim" if axis is axis.axes.xaxis else "ylim": span})
 
 
-def variable_of(model: FittedModel, name: Name, sample: Sample | None) -> Variable | None:
+def variable_of(model: FittedModel, name: Name, sample: ShownRows | None) -> Variable | None:
     """None if neither the model nor the data says what values the column takes."""
     if name in text_columns(model):
         raise ParameterError(f"Column {name!r} holds text, which cannot be an axis. Choose another.")
@@ -206,7 +206,7 @@ def outside(positions: Array, span: Span) -> Array:
     return (positions < span[0]) | (positions > span[1])
 
 
-def marked_value(variable: Variable, row: Sample) -> tuple[float, str]:
+def marked_value(variable: Variable, row: ShownRows) -> tuple[float, str]:
     """Where the row lies, or the nearest edge, and a caption with its value."""
     position = variable.positions(row.table)[0]
     text = cell_texts(row.table.column(variable.name), np.arange(1), is_date=variable.is_date)[0] or "missing"
@@ -215,5 +215,5 @@ def marked_value(variable: Variable, row: Sample) -> tuple[float, str]:
     return float(position), f"{row_title(row)}: {text}"
 
 
-def row_title(row: Sample) -> str:
+def row_title(row: ShownRows) -> str:
     return f"row {shorten(row.names[0], 20)}"

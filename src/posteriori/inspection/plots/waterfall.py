@@ -25,7 +25,7 @@ _BAR_HEIGHT = 0.66
 _NO_INTERCEPT = 1e-9  # anything less is rounding
 
 
-class _Step(NamedTuple):
+class _Bar(NamedTuple):
     text: str
     log_odds: float
     colour: str
@@ -73,7 +73,7 @@ def _sides(explanation: Explanation, row: int) -> tuple[int, int]:
     return (rival, winner) if rival == explanation.model.decision.positive else (winner, rival)
 
 
-def _first_steps(explanation: Explanation, side: int, other_side: int) -> list[_Step]:
+def _first_steps(explanation: Explanation, side: int, other_side: int) -> list[_Bar]:
     """The prior, and then whatever else the model adds before it reads a column."""
     prior = explanation.model.prior
     with np.errstate(divide="ignore"):
@@ -82,19 +82,19 @@ def _first_steps(explanation: Explanation, side: int, other_side: int) -> list[_
     prior_odds = log_prior[side] - log_prior[other_side]
     intercept = baseline[side] - baseline[other_side] - prior_odds
     name = shorten(class_title(explanation.classes.item(side)), 22)
-    steps = [_Step(f"prior: {share_text(prior[side])} {name}", prior_odds, style.MUTED)]
+    steps = [_Bar(f"prior: {share_text(prior[side])} {name}", prior_odds, style.MUTED)]
     if abs(intercept) > _NO_INTERCEPT:
-        steps.append(_Step("intercept", intercept, style.MUTED))
+        steps.append(_Bar("intercept", intercept, style.MUTED))
     return steps
 
 
-def _terms(explanation: Explanation, row: int, top: int, side: int, other_side: int) -> list[_Step]:
+def _terms(explanation: Explanation, row: int, top: int, side: int, other_side: int) -> list[_Bar]:
     terms = explanation.strongest(max(1, len(explanation.terms)), slice(row, row + 1))
     pulls = terms["pull"].to_numpy() * (1 if side == explanation.contest[0][row] else -1)
     shown = list(zip(terms["text"][:top], pulls[:top], strict=True))
     if len(terms) > top:
         shown.append((counted(len(terms) - top, "other term"), pulls[top:].sum()))
-    return [_Step(text, pull, style.colour(side if pull > 0 else other_side)) for text, pull in shown]
+    return [_Bar(text, pull, style.colour(side if pull > 0 else other_side)) for text, pull in shown]
 
 
 def _cutoff(explanation: Explanation, row: int, side: int, other_side: int) -> float | None:
@@ -116,7 +116,7 @@ def _cutoff_text(explanation: Explanation) -> str:
     return "equally likely" if is_tie else f"cut-off: {share_text(decision.cutoff)}"
 
 
-def _draw_steps(ax: Axes, steps: list[_Step], cutoff: float) -> None:
+def _draw_steps(ax: Axes, steps: list[_Bar], cutoff: float) -> None:
     """Each bar starts where the one above ends, and the last is their total."""
     pulls = np.array([step.log_odds for step in steps])
     ends = np.cumsum(pulls)

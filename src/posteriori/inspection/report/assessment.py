@@ -20,7 +20,7 @@ from posteriori.inspection.evaluation.running import (
     validated_on,
 )
 from posteriori.inspection.evaluation.splitting.scheme import Scheme
-from posteriori.inspection.plots.sample import Data, Sample, draw_sample, index_of, rows_of
+from posteriori.inspection.plots.sample import Data, ShownRows, draw_sample, index_of, rows_of
 from posteriori.inspection.report.mistakes import Mistake, worst_mistakes
 from posteriori.runtime.errors import DataWarning, ParameterError, PosterioriError
 from posteriori.runtime.mentions import mention
@@ -37,7 +37,7 @@ class Method(StrEnum):
 
 @dataclass(frozen=True)
 class Assessment:
-    sample: Sample | None = None
+    sample: ShownRows | None = None
     evaluation: Evaluation | None = None
     mistakes: list[Mistake] = field(default_factory=list)
     method: Method | None = None
@@ -85,7 +85,7 @@ def assess(
         return Assessment(sample, result.evaluation, mistakes, method, was_training=held_out)
 
 
-def _learnt_from(model: FittedModel, rows: TrainingData, evaluation: Evaluation, sample: Sample) -> bool:
+def _learnt_from(model: FittedModel, rows: TrainingData, evaluation: Evaluation, sample: ShownRows) -> bool:
     """Whether these rows alone give the very same model."""
     weights = evaluation.trial.confusion.support
     if weights.shape != model.class_weight.shape or not np.allclose(weights, model.class_weight, 1e-9, 0):
@@ -96,7 +96,7 @@ def _learnt_from(model: FittedModel, rows: TrainingData, evaluation: Evaluation,
 
 
 def _cross_validated(
-    model: FittedModel, recipe: Recipe, rows: TrainingData, sample: Sample, scheme: Scheme
+    model: FittedModel, recipe: Recipe, rows: TrainingData, sample: ShownRows, scheme: Scheme
 ) -> tuple[Validated, Method]:
     # The data may have columns that the model was not given, and lack some that it left out.
     # An identifier stays out, whatever these rows would make of it.

@@ -13,7 +13,7 @@ from posteriori.inspection.explanation.importance import ranked_pairs, telling_w
 from posteriori.inspection.explanation.wording import factor_text
 from posteriori.inspection.plots.effects import margin_of_error
 from posteriori.inspection.plots.probing import cycles_of, evidence_given, posterior_given
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.inspection.plots.variables import Nominal, Numeric, Variable, variable_of
 from posteriori.inspection.report.pictures import Picture, column_picture, cycle_picture, pair_picture
 from posteriori.runtime.records import Array, Name
@@ -41,7 +41,7 @@ class Level(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Card:
+class ColumnCard:
     name: Name
     picture: Picture | None = None
     levels: Sequence[Level] = ()
@@ -56,18 +56,18 @@ class PairCard(NamedTuple):
     picture: Picture
 
 
-def cards_of(model: FittedModel, names: Iterable[Name], sample: Sample | None) -> list[Card]:
+def cards_of(model: FittedModel, names: Iterable[Name], sample: ShownRows | None) -> list[ColumnCard]:
     """A card for each column, and one more for each cycle of a date."""
     cards = []
     for name in names:
         cards.append(_card(model, name, sample))
         cards += [
-            Card(name, cycle_picture(model, cycle), part=cycle.part) for cycle in cycles_of(model, name)
+            ColumnCard(name, cycle_picture(model, cycle), part=cycle.part) for cycle in cycles_of(model, name)
         ]
     return cards
 
 
-def pair_cards(model: FittedModel, sample: Sample | None) -> list[PairCard]:
+def pair_cards(model: FittedModel, sample: ShownRows | None) -> list[PairCard]:
     cards = []
     for pair in ranked_pairs(model)[:_PAIRS]:
         across, up = (variable_of(model, name, sample) for name in pair)
@@ -76,19 +76,19 @@ def pair_cards(model: FittedModel, sample: Sample | None) -> list[PairCard]:
     return cards
 
 
-def _card(model: FittedModel, name: Name, sample: Sample | None) -> Card:
+def _card(model: FittedModel, name: Name, sample: ShownRows | None) -> ColumnCard:
     if name in text_columns(model):
         words = telling_words(model, name, _WORDS).groupby("class")["word"].agg(list)
-        return Card(name, words=list(words.items())[:_MOST_WORD_LISTS])
+        return ColumnCard(name, words=list(words.items())[:_MOST_WORD_LISTS])
     variable = variable_of(model, name, sample)
     if isinstance(variable, Numeric) and sample is not None:
         variable = _as_levels_if_few(variable, sample)
     if isinstance(variable, Nominal):
-        return Card(name, levels=_levels(model, variable), hidden=variable.hidden)
-    return Card(name, column_picture(model, variable, sample) if variable else None)
+        return ColumnCard(name, levels=_levels(model, variable), hidden=variable.hidden)
+    return ColumnCard(name, column_picture(model, variable, sample) if variable else None)
 
 
-def _as_levels_if_few(variable: Numeric, sample: Sample) -> Variable:
+def _as_levels_if_few(variable: Numeric, sample: ShownRows) -> Variable:
     """A curve would show mostly values that never occur."""
     values = variable.positions(sample.table)
     distinct = np.unique(values[np.isfinite(values)]).tolist()

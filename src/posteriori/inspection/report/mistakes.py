@@ -10,7 +10,7 @@ from posteriori.inspection.evaluation.outcomes import ScoredRows
 from posteriori.inspection.evaluation.running import Validated
 from posteriori.inspection.explanation.explanation import Explanation
 from posteriori.inspection.explanation.wording import factor_text
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.runtime.records import Array
 
 _MISTAKES = 6
@@ -32,7 +32,7 @@ class Mistake(NamedTuple):
     reasons: list[Reason]
 
 
-def worst_mistakes(result: Validated, sample: Sample, index: pd.Index | None) -> list[Mistake]:
+def worst_mistakes(result: Validated, sample: ShownRows, index: pd.Index | None) -> list[Mistake]:
     """Among the rows of the sample, whose names are their positions in the data."""
     trial = result.evaluation.trial
     scored = trial.of_rows.rows
@@ -55,7 +55,7 @@ def _worst(scored: ScoredRows, is_available: Array) -> Array:
     return worst_first[~is_repeat][:_MISTAKES]
 
 
-def _explained(model: FittedModel, sample: Sample, row: int, name: Any) -> Mistake:
+def _explained(model: FittedModel, sample: ShownRows, row: int, name: Any) -> Mistake:
     assert sample.labels is not None
     truth = sample.labels.item(row)
     explanation = Explanation(model, sample.table.take(np.array([row])))

@@ -17,7 +17,7 @@ from posteriori.inspection.plots.distributions import draw_pdf
 from posteriori.inspection.plots.effects import draw_cycle, draw_evidence, draw_pair
 from posteriori.inspection.plots.panel import Panel
 from posteriori.inspection.plots.quality import draw_quality
-from posteriori.inspection.plots.sample import Sample
+from posteriori.inspection.plots.sample import ShownRows
 from posteriori.inspection.plots.variables import Numeric, Variable
 
 # Margins are fixed, since working them out would double the time that a figure takes.
@@ -30,7 +30,7 @@ class Picture(NamedTuple):
 
 
 @style.house_style()
-def column_picture(model: FittedModel, variable: Numeric, sample: Sample | None) -> Picture:
+def column_picture(model: FittedModel, variable: Numeric, sample: ShownRows | None) -> Picture:
     figure = Figure((4.2, 3.0))
     above, below = figure.add_axes((_LEFT, 0.44, _WIDTH, 0.54)), figure.add_axes((_LEFT, 0.13, _WIDTH, 0.27))
     draw_evidence(Panel(above, model, sample), variable)
