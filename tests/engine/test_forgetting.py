@@ -82,6 +82,12 @@ def test_a_spread_that_rounding_has_swallowed_is_refused_and_not_made_up():
     assert_array_equal(model.var_, before)
 
 
+def test_counts_that_rounding_has_swallowed_are_not_taken_for_zero():
+    model = po.MultinomialNB().fit(NUMBERS, LABELS).partial_fit([[1e17, 1, 1]], [0])
+    with pytest.raises(po.DataError, match="column 0 are so large"):
+        model.forget([[1e17, 1, 1]], [0])
+
+
 @pytest.mark.parametrize("value", [0, 0.1, 1e9 + 0.1])
 @pytest.mark.parametrize(
     "estimator", [po.NaiveBayes, po.LinearDiscriminantAnalysis, po.QuadraticDiscriminantAnalysis]

@@ -151,7 +151,7 @@ def test_it_describes_itself(name):
     assert_allclose(model.feature_importances_.sum(), 1)
 
 
-@pytest.mark.filterwarnings("ignore:None of the first values:posteriori.DataWarning")
+@pytest.mark.filterwarnings("ignore:.*not seen in training:posteriori.DataWarning")
 def test_an_empty_column_and_a_constant_one_do_no_harm(name):
     family, columns = FAMILIES[name]
     table = TABLE.assign(**{columns[0]: TABLE[columns[0]].dropna().iloc[0]})

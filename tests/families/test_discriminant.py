@@ -158,7 +158,7 @@ def coloured():
     return pd.DataFrame({"x": X[:, 0], "colour": colour, "z": X[:, 1]}), y
 
 
-@pytest.mark.filterwarnings("ignore:None of the first values:posteriori.DataWarning")
+@pytest.mark.filterwarnings("ignore:.*not seen in training:posteriori.DataWarning")
 def test_lda_takes_categories_as_indicators(coloured):
     table, y = coloured
     indicators = pd.get_dummies(table, drop_first=True, dtype=float)

@@ -4,10 +4,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from posteriori.runtime.errors import DataError
 from posteriori.runtime.jit import formula
 from posteriori.runtime.records import Array, Names
-from posteriori.summaries.summary import NotLearnt
+from posteriori.summaries.summary import NotLearnt, lost_in_rounding
 
 Number = TypeVar("Number", float, Array)
 
@@ -46,36 +45,39 @@ def without_rounding(before: Spread, removed: Spread, after: Spread, columns: Na
 
     Raises if no rows could have that result, or if the removed values were so large that it is all error.
     """
-    gap = np.abs(removed.mean - before.mean) * (removed.weight > 0)
-    size = np.abs(before.mean) + gap + np.sqrt(removed.squares / removed.weight.clip(1e-300)) * (gap > 0)
+    is_pooled = len(after.squares) < len(after.weight)
+    is_touched = removed.weight > 0
     is_empty = after.weight == 0
+
+    # How large the numbers in the subtraction were, and so how much rounding error its results may hold.
+    gap = np.abs(removed.mean - before.mean) * is_touched
+    removed_deviation = np.sqrt(removed.squares / removed.weight.clip(1e-300))
+    size = np.abs(before.mean) + gap + removed_deviation * (gap > 0)
     mean_error = _MEAN_ROUNDING * size * before.weight / np.where(is_empty, np.inf, after.weight)
     error_of_gap = _MEAN_ROUNDING * size * gap * removed.weight
-    is_touched = removed.weight > 0
-    if len(after.squares) < len(after.weight):
+    if is_pooled:
         error_of_gap = error_of_gap.sum(axis=0, keepdims=True)
         is_touched = removed.weight.sum(axis=0, keepdims=True) > 0
     error = _SQUARES_ROUNDING * before.squares + error_of_gap
 
+    # Squares cannot be negative, and rows that empty a cell must have had its very mean and squares.
     is_impossible = (after.squares < -_CLEARLY * error) | (is_empty & (gap > 1e-6 * size + 1e-12))
-    if len(after.squares) == len(after.weight):
+    if not is_pooled:
         is_impossible |= is_empty & (after.squares > _CLEARLY * error + 1e-12 * size**2)
     if is_impossible.any():
         raise NotLearnt.in_column(columns[is_impossible.any(axis=0).argmax()])
 
+    # Squares within the error mean that the remaining values are equal, unless the removed ones dwarfed them.
     is_flat = is_touched & (after.squares <= error)
     seems_zero = np.abs(after.mean) <= _CLEARLY * mean_error
     is_drowned = np.where(seems_zero, size > _MAY_HIDE_VALUES, size > _DWARFS * np.abs(after.mean))
     is_lost = is_flat & is_drowned & (gap > 0) & (after.weight > 1)
     if is_lost.any():
-        raise DataError(
-            f"These rows cannot be forgotten: their values in column {columns[is_lost.any(axis=0).argmax()]!r} "
-            "are so large that the spread of the others was lost in rounding. Fit the model again without them."
-        )
+        raise lost_in_rounding(columns[is_lost.any(axis=0).argmax()])
 
     mean = np.where(is_empty | (is_flat & seems_zero), 0, after.mean)
     mean = _equalised(mean, is_flat & ~is_empty, _CLEARLY * mean_error, is_empty)
-    is_cleared = is_flat | is_empty if len(after.squares) == len(after.weight) else is_flat
+    is_cleared = is_flat if is_pooled else is_flat | is_empty
     return Spread(after.weight, mean, np.where(is_cleared, 0, after.squares))
 
 

@@ -12,7 +12,7 @@ from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array
 from posteriori.summaries.running import RunningSummary
 from posteriori.summaries.summary import residue
-from posteriori.summaries.totals import Totals, room_for
+from posteriori.summaries.totals import HUGE_COUNT, Totals, room_for
 
 
 class RowCounts(NamedTuple):
@@ -150,7 +150,7 @@ def _holds(positions: Array, counts: Array, label: int, weight: float, totals: A
     for entry, position in enumerate(positions):
         wanted[position] += weight * counts[entry]
         held = totals[position, label]
-        is_held &= wanted[position] <= held + residue(held)
+        is_held &= wanted[position] <= min(held + residue(held), HUGE_COUNT)
     for position in positions:
         wanted[position] = 0
     return is_held

@@ -91,6 +91,13 @@ class NotLearnt(DataError):
         return cls(f"their class does not hold their values in column {column!r}")
 
 
+def lost_in_rounding(column: Name) -> DataError:
+    return DataError(
+        f"These rows cannot be forgotten: their values in column {column!r} are so large that those of the "
+        "other rows were lost in rounding. Fit the model again without them."
+    )
+
+
 def remainder(before: Array, removed: Array) -> Array:
     """``before - removed`` for weights or counts, with exactly 0 where only rounding error would be left."""
     left = before - removed

@@ -14,7 +14,17 @@ from posteriori.encoding.words import Words
 from posteriori.runtime import limits
 from posteriori.runtime.records import Array, Names, union
 from posteriori.summaries.count_sums import add_counts
-from posteriori.summaries.summary import NotLearnt, Summary, check_size, refuse_negative, remainder
+from posteriori.summaries.summary import (
+    ROUNDING,
+    NotLearnt,
+    Summary,
+    check_size,
+    lost_in_rounding,
+    refuse_negative,
+    remainder,
+)
+
+HUGE_COUNT = 1e12  # a total this large has too few digits left for the ordinary counts in it
 
 
 class Totals(Summary):
@@ -102,6 +112,9 @@ class Totals(Summary):
         before, removed = self._on_shared_columns(other)
         totals = remainder(before.totals, removed.totals)
         refuse_negative(totals, before.columns)
+        is_lost = (removed.totals > HUGE_COUNT) & (totals < ROUNDING * before.totals) & (rows > 0)[:, None]
+        if is_lost.any():
+            raise lost_in_rounding(before.columns[is_lost.any(axis=0).argmax()])
         if before.missing is None and removed.missing is None:
             return Totals(before.counter, totals, rows)
         missing = remainder(before._missing_or_zeros(), removed._missing_or_zeros())
