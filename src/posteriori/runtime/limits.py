@@ -4,7 +4,9 @@ CLASSES = 10_000
 AUTO_CLASSES = 2_000  # its search takes memory for the square of their number
 CATEGORIES = 5_000_000
 VOCABULARY = 20_000_000
-SUMMARY_BYTES = 10**9  # of the counts or values that one family finds; its evidence takes as much again
+SUMMARY_BYTES = (
+    7 * 10**8
+)  # of the counts or values that one family finds; a fit peaks at about four times this
 INDICATORS = 5_000  # categories in one covariance matrix
 COVARIANCE_CELLS = 200_000_000
 EXPLANATION_CELLS = 500_000_000

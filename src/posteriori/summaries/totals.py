@@ -114,7 +114,7 @@ class Totals(Summary):
         refuse_negative(totals, before.columns)
         is_lost = (removed.totals > HUGE_COUNT) & (totals < ROUNDING * before.totals) & (rows > 0)[:, None]
         if is_lost.any():
-            raise lost_in_rounding(before.columns[is_lost.any(axis=0).argmax()])
+            raise lost_in_rounding(before.columns[int(is_lost.any(axis=0).argmax())])
         if before.missing is None and removed.missing is None:
             return Totals(before.counter, totals, rows)
         missing = remainder(before._missing_or_zeros(), removed._missing_or_zeros())
