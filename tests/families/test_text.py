@@ -14,8 +14,10 @@ from numpy.testing import assert_allclose
 from sklearn import naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline, make_union
+from typer.testing import CliRunner
 
 import posteriori as po
+from posteriori.cli.app import app
 from posteriori.encoding.tokens import tokenize
 
 
@@ -179,3 +181,20 @@ def test_characters_match_scikit_learn_however_the_model_was_learnt(model, tmp_p
 def test_character_lengths_that_make_no_sense_are_refused(characters):
     with pytest.raises(po.ParameterError, match=r"characters of Text must be .* such as \(2, 4\)"):
         po.NaiveBayes(columns={"text": po.Text(characters=characters)}).fit(["a", "b"], [0, 1])
+
+
+def test_characters_can_be_asked_for_on_the_command_line(tmp_path):
+    pd.DataFrame({"a=b (c)": ["ab", "cd"], "y": [0, 1]}).to_csv(tmp_path / "notes.csv", index=False)
+    arguments = [
+        "fit",
+        str(tmp_path / "notes.csv"),
+        "-t",
+        "y",
+        "-o",
+        str(tmp_path / "m.bayes"),
+        "--model",
+        "naive",
+    ]
+    result = CliRunner().invoke(app, [*arguments, "--column", "a=b (c)=text(characters=(2, 4))"])
+    assert result.exit_code == 0
+    assert po.load(tmp_path / "m.bayes").families_["a=b (c)"] == po.Text(characters=(2, 4))

@@ -115,8 +115,11 @@ def _number_or_word(text: str | None) -> float | str | None:
 
 def _column_and_family(text: str, names: Sequence[str]) -> "tuple[str | tuple[str, ...], Family | str]":
     """The last ``=`` outside the family's brackets ends the name, which may list several columns."""
-    brackets = text.rfind("(") if text.endswith(")") else len(text)
-    name_end = text.rfind("=", 0, brackets)
+    equals_signs = (position for position, character in enumerate(text) if character == "=")
+    outside = [
+        position for position in equals_signs if text.count("(", position) == text.count(")", position)
+    ]
+    name_end = max(outside, default=-1)
     if name_end < 1:
         raise ParameterError(f"--column must be NAME=FAMILY, as in zip=categorical, not {text!r}.")
     name, family_text = text[:name_end], text[name_end + 1 :]
