@@ -88,6 +88,8 @@ class ColumnFinder:
     def find(self, column: columns.Column, found: Array, term: int) -> bool:
         """Write the cells down ``found[:, term]``. Returns False if the column holds infinity."""
         is_long = len(column) > _FEW_ROWS
+        if not is_long and isinstance(column, pa.DictionaryArray) and len(column) < len(column.dictionary):
+            column = column.dictionary_decode()  # or one row would pay for looking up every category
         if columns.holds_arrow_strings(column):
             if is_long:
                 self._find_strings(cells.whole(cells.plain(column)), found[:, term])

@@ -25,6 +25,7 @@ _COST = 0.2  # in nats for each unit of weight, so that a useless term gets exac
 _SURE = 0.5  # past this trust in some term, the labels are plainly not noise
 _TRUST_ON_TRIAL = 0.2  # of a term that failed its test, but is tried because the labels are not noise
 _NEGLIGIBLE = 0.002  # of the loss
+_SPARE_VARIANTS, _SPARE_CELLS = 90, 20_000_000  # room for the whole rows and the pairs
 _MOST_PULLED = 50  # more variants than this share their pull, or together they would outvote the rows
 _PRIOR_ROWS = 700  # with a balanced size of this, the weights that terms have beforehand count for half
 _PRIOR_RIDGE = 8.0  # holds a weight within about a third of the one it has beforehand
@@ -48,8 +49,8 @@ class Stack:
         self._prior_share = 1 / (1 + (sample.balanced_size / _PRIOR_ROWS) ** 2)
         self._places: dict[CandidateTerms, Array] = {}  # each variant's place in the problem, or -1
         self._trust = np.zeros(0)
-        no_evidence = np.zeros((0, class_count, len(rows)), np.float32)
-        self._problem = Problem(self.validation, no_evidence, np.zeros(0), np.zeros(0))
+        self._evidence = np.zeros((0, class_count, len(rows)), np.float32)  # the problem's, and room for more
+        self._problem = Problem(self.validation, self._evidence, np.zeros(0), np.zeros(0))
         self._solution = solve(self._problem, np.zeros(0), np.zeros(class_count))
         self._prior_proba = self._solution.proba
 
@@ -74,19 +75,30 @@ class Stack:
         is_admitted = trust > 0
         places = np.where(is_admitted, len(self._trust) + np.cumsum(is_admitted) - 1, -1)
         ends = np.cumsum([len(terms.flat) for terms in candidates])[:-1]
-        evidence = [self._problem.evidence]
-        for terms, own_places in zip(candidates, np.split(places, ends), strict=True):
-            self._places[terms] = own_places
-            evidence += [terms.flat[variant, None] for variant in np.flatnonzero(own_places >= 0)]
+        self._make_room(len(self._trust) + int(is_admitted.sum()))
+        for terms, new_places in zip(candidates, np.split(places, ends), strict=True):
+            self._places[terms] = new_places
+            for variant in np.flatnonzero(new_places >= 0):
+                self._evidence[new_places[variant]] = terms.flat[variant]
         self._trust = np.concatenate([self._trust, trust[is_admitted]])
         self._problem = Problem(
             self.validation,
-            np.concatenate(evidence),
+            self._evidence[: len(self._trust)],
             np.concatenate([self._problem.cost, cost[is_admitted]]),
             np.concatenate([self._problem.ridge, ridge[is_admitted]]),
         )
         start = np.concatenate([self._solution.weights, np.zeros(is_admitted.sum())])
         self._solution = solve(self._problem, start, self._solution.intercept)
+
+    def _make_room(self, variant_count: int) -> None:
+        """With some to spare, since copying the evidence at each stage would take longer than solving."""
+        if variant_count <= len(self._evidence):
+            return
+        shape = self._evidence.shape[1:]
+        spare = min(_SPARE_VARIANTS, _SPARE_CELLS // (shape[0] * shape[1]))
+        larger = np.empty((variant_count + spare, *shape), np.float32)
+        larger[: len(self._trust)] = self._problem.evidence
+        self._evidence = larger
 
     def _penalties(self, candidates: Sequence[CandidateTerms], as_corrections: bool) -> Penalties:
         proba = self.proba if as_corrections else self._prior_proba
@@ -137,8 +149,10 @@ class Stack:
         new_place = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)  # the last is for places of -1
         self._places = {terms: new_place[places] for terms, places in self._places.items()}
         self._trust = self._trust[kept]
-        _, evidence, cost, ridge = self._problem
-        self._problem = Problem(self.validation, evidence[kept], cost[kept], ridge[kept])
+        for place in np.flatnonzero(kept & (new_place[:-1] < np.arange(len(kept)))):
+            self._evidence[new_place[place]] = self._evidence[place]
+        _, _, cost, ridge = self._problem
+        self._problem = Problem(self.validation, self._evidence[: len(self._trust)], cost[kept], ridge[kept])
         self._solution = self._solution._replace(weights=self._solution.weights[kept])
 
     def prune(self, candidates: CandidateTerms) -> None:

@@ -107,7 +107,7 @@ def _grow(
     return node_count, runs[node_count - 1, 2]
 
 
-class Buckets(NamedTuple):
+class RankBuckets(NamedTuple):
     """Bucket 0 is for missing values. Bucket ``b`` starts at the rank ``origin + ((b - 1) << shift)``."""
 
     origin: int
@@ -116,7 +116,7 @@ class Buckets(NamedTuple):
 
 
 @inlined
-def _bucket_rows(ranks: Array, rows: Array, die: int, node_buckets: Array) -> Buckets:
+def _bucket_rows(ranks: Array, rows: Array, die: int, node_buckets: Array) -> RankBuckets:
     """Write each row's bucket. The fewer the rows, the more ranks share one, from a random origin."""
     lowest_less_1, highest = np.uint8(STOP), np.uint8(0)
     for place in range(len(rows)):
@@ -134,7 +134,7 @@ def _bucket_rows(ranks: Array, rows: Array, die: int, node_buckets: Array) -> Bu
     for place in range(len(rows)):
         rank = np.int32(node_buckets[place])
         node_buckets[place] = np.uint8(((rank - np.int32(origin)) >> np.int32(shift)) + 1) if rank else 0
-    return Buckets(origin, shift, ((lowest + span - origin) >> shift) + 2)
+    return RankBuckets(origin, shift, ((lowest + span - origin) >> shift) + 2)
 
 
 @inlined
@@ -160,7 +160,7 @@ def _split_score(sums: Array, side: int, width: int) -> float:
 def _best_split(
     node_buckets: Array,
     gradients: Array,
-    buckets: Buckets,
+    buckets: RankBuckets,
     is_category: bool,
     histogram: Array,
     sums: Array,
