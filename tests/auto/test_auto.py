@@ -50,6 +50,7 @@ def credit():
     return rdataset("modeldata", "credit_data").drop(columns="rownames")
 
 
+@pytest.mark.filterwarnings("ignore:AutoBayes found no column", "ignore:The data has only one class")
 @parametrize_with_checks([po.AutoBayes()])
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -69,6 +70,7 @@ def test_it_is_calibrated_on_a_real_table(credit):
     assert result.log_loss < 0.435  # logistic regression's
 
 
+@pytest.mark.filterwarnings("ignore:AutoBayes found no column")
 @pytest.mark.parametrize("as_categories", [False, True])
 def test_it_finds_an_interaction_that_no_column_shows_unless_told_to_stay_naive(as_categories):
     table = np.random.default_rng(0).normal(size=(3000, 8))
@@ -87,6 +89,7 @@ def test_without_interactions_a_column_s_evidence_ignores_the_others(credit):
     assert_array_equal(before.values[:, others], after.values[:, others])
 
 
+@pytest.mark.filterwarnings("ignore:AutoBayes found no column")
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(30, 5000, 2), (200, 20, 2), (1500, 30, 4)])
 def test_noise_gets_the_prior(rows, columns, classes, seed):
@@ -96,6 +99,7 @@ def test_noise_gets_the_prior(rows, columns, classes, seed):
     assert loss(model, table[rows:], labels[rows:]) < 1.05 * np.log(classes)
 
 
+@pytest.mark.filterwarnings("ignore:AutoBayes found no column")
 def test_shuffled_labels_get_the_prior(credit):
     labels = np.random.default_rng(0).permutation(credit["Status"])
     table = credit.drop(columns="Status")
@@ -111,6 +115,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Column 'key' has a different value")
 @pytest.mark.parametrize("share", [0.5, 0.01])
 @pytest.mark.parametrize("change", CHANGES)
 def test_it_comes_near_the_true_posterior(change, share):
@@ -125,6 +130,7 @@ def test_oversampled_rows_are_not_taken_for_more_evidence():
     assert loss(po.AutoBayes().fit(table[rows], labels[rows]), new, truth) < 1.1 * log_loss(truth, best)
 
 
+@pytest.mark.filterwarnings("ignore:Column 'code' alone gives")
 def test_a_table_of_few_distinct_rows_is_learnt_by_heart():
     product = np.random.default_rng(0).integers(60, size=3000)
     table = pd.DataFrame({"code": product.astype(str), "price": product * 7 % 60, "mass": product * 11 % 60})
@@ -176,6 +182,7 @@ def test_priors_shift_the_posterior_by_bayes_rule(model):
     assert_allclose(shifted, expected / expected.sum(axis=1, keepdims=True), atol=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:The data has only one class")
 def test_updates_and_merges_keep_the_structure_and_equal_the_whole(credit):
     whole = po.AutoBayes().fit(credit, "Status")
     first, rest = (
@@ -210,6 +217,7 @@ def test_explanations_add_up(seed):
     )
 
 
+@pytest.mark.filterwarnings("ignore:Column 'key' has a different value")
 def test_the_summary_shows_the_terms_and_what_is_left_out(credit):
     model = po.AutoBayes().fit(credit.assign(constant=1, key=[f"k{row}" for row in credit.index]), "Status")
     assert "Weights of numbers" in model.summary()
@@ -257,7 +265,7 @@ def test_too_many_classes_are_refused_before_the_search():
         po.AutoBayes().fit(np.arange(6003.0)[:, None], np.arange(6003) // 3)
 
 
-def test_a_blank_that_training_never_had_is_no_evidence():
+def test_a_missing_value_that_training_never_had_is_no_evidence():
     random, labels = np.random.default_rng(0), np.arange(3000) % 3
     size = random.normal(10, 3, (3000, 1))
     X = size + random.normal(0, 0.3, (3000, 6)) + np.eye(3).repeat(2, axis=1)[labels] * 0.7
@@ -273,12 +281,13 @@ def test_a_blank_that_training_never_had_is_no_evidence():
     assert np.abs(why.values[:, why.terms.index(0)]).max() < 0.2
 
 
-def test_an_unseen_category_counts_as_a_blank_that_training_never_had():
+@pytest.mark.filterwarnings("ignore:.*were not seen in training")
+def test_an_unseen_category_counts_as_a_missing_value_that_training_never_had():
     table = mixed_table(900, blanks=0).drop(columns="note").astype({"flag": str})
     model = po.AutoBayes().fit(table, "label")
     for name in ("flag", "colour"):
-        unseen, blank = (model.predict_proba(table.assign(**{name: value})) for value in ("maybe", None))
-        assert_allclose(unseen, blank, atol=1e-9)
+        unseen, missing = (model.predict_proba(table.assign(**{name: value})) for value in ("maybe", None))
+        assert_allclose(unseen, missing, atol=1e-9)
 
 
 @pytest.mark.parametrize("months", [False, True])

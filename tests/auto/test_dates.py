@@ -21,6 +21,7 @@ RULES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside its training range")
 @pytest.mark.parametrize("start", ["1951-01-01", "2021-01-01"])
 @pytest.mark.parametrize("part", RULES)
 def test_each_part_predicts_later_years(part, start):

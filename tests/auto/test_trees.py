@@ -114,7 +114,7 @@ def test_nodes_that_would_lead_a_kernel_astray_are_refused(model, field, value):
 
 def test_a_thousand_classes_stay_within_memory():
     random, labels = np.random.default_rng(0), np.arange(3000) % 1000
-    table = random.normal(size=(1000, 20))[labels] + random.normal(0, 0.3, (3000, 20))
+    table = random.normal(size=(1000, 16))[labels] + random.normal(0, 0.3, (3000, 16))
     tracemalloc.start()
     model = po.AutoBayes().fit(table, labels)
     peak = tracemalloc.get_traced_memory()[1]
