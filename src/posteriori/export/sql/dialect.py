@@ -135,6 +135,12 @@ class Dialect(ABC):
     def least_squared_length(self, matrices: Array, point: Sequence[Sql]) -> Sql:
         """The least squared length of ``matrix @ (1, *point)`` among the matrices."""
 
+    def swept(self, point: Sql, slopes: Array, sweeps: int) -> Sql:
+        """See ``Writer.filled_in``."""
+        return self.fill(
+            self.sweeping_template, point=point, slopes=self.array(slopes), sweeps=integer(sweeps)
+        )
+
     # Vectors and tables
 
     def vector(self, values: Sequence[Sql]) -> Sql:

@@ -127,7 +127,7 @@ class Postgres(RowDialect, TextDialect):
           UNION ALL
           SELECT
             n + 1,
-            x[1:(j - 1)] || (SELECT SUM(the_slopes[j][k] * x[k]) FROM GENERATE_SUBSCRIPTS(x, 1) AS k) || x[j + 1:]
+            x[1:(j - 1)] || (SELECT SUM((the_slopes)[j][k] * x[k]) FROM GENERATE_SUBSCRIPTS(x, 1) AS k) || x[j + 1:]
           FROM swept CROSS JOIN gone CROSS JOIN LATERAL (SELECT places[n % CARDINALITY(places) + 1] AS j) AS turn
           WHERE n < the_sweeps * CARDINALITY(places)
         )

@@ -123,14 +123,13 @@ class SQLite(RowDialect):
 
     sweeping_template = """(
         WITH RECURSIVE gone AS MATERIALIZED (
-          SELECT key AS j, ROW_NUMBER() OVER (ORDER BY key) - 1 AS turn, COUNT(*) OVER () AS turns,
-            the_slopes -> key AS slopes
+          SELECT key AS j, ROW_NUMBER() OVER (ORDER BY key) - 1 AS turn, COUNT(*) OVER () AS turns
           FROM JSON_EACH(the_point) WHERE value IS NULL
         ), swept(n, x) AS (
           SELECT 0, REPLACE(the_point, 'null', '0')
           UNION ALL
           SELECT n + 1, JSON_SET(x, '$[' || j || ']', JSON(PRINTF(
-            '%!.17g', (SELECT SUM(e.value * (x ->> e.key)) FROM JSON_EACH(slopes) AS e)
+            '%!.17g', (SELECT SUM(e.value * the_slope) FROM JSON_EACH(x) AS e)
           )))
           FROM swept JOIN gone ON turn = n % turns WHERE n < the_sweeps * turns
         )
@@ -169,6 +168,12 @@ class SQLite(RowDialect):
         """JSON cannot hold infinity."""
         far = min(farthest, 1e300)
         return self.greatest(self.least(value, self.number(far)), self.number(-far))
+
+    def swept(self, point: Sql, slopes: Array, sweeps: int) -> Sql:
+        """The slopes are read as one flat table, since JSON would be parsed again for each of them."""
+        position = self.fill(f"j * {len(slopes)} + e.key")
+        slope = self.entry(slopes.ravel(), position)
+        return self.fill(self.sweeping_template, point=point, slope=slope, sweeps=integer(sweeps))
 
     def vector(self, values: Sequence[Sql]) -> Sql:
         parts = [string("[")]

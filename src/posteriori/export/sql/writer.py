@@ -164,16 +164,10 @@ class SqlWriter(Writer[Formulas]):
     def filled_in(self, point: Formulas, slopes: Array, sweeps: int) -> Formulas:
         dialect = self._dialect
         is_incomplete = self._is_incomplete(point)
-        whole_point, matrix = self.steps.add(
-            "regressions",
-            [
-                ("whole_point", when(is_incomplete, dialect.vector(point.elements.tolist()))),
-                ("slopes", dialect.array(slopes)),
-            ],
+        whole_point = self.steps.add_one(
+            "whole_point", when(is_incomplete, dialect.vector([*point.elements]))
         )
-        swept = dialect.fill(
-            dialect.sweeping_template, point=whole_point, slopes=matrix, sweeps=integer(sweeps)
-        )
+        swept = dialect.swept(whole_point, slopes, sweeps)
         filled = self.steps.add_one("filled_point", when(is_incomplete, swept))
         values = (coalesce(x, dialect.item(filled, integer(index))) for index, x in enumerate(point.elements))
         return self._vector(values).kept("filled")
