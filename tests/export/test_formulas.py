@@ -79,7 +79,7 @@ def test_trees(scorer):
     assert_allclose(result["p_b"], expit([-1 - 2, 2 - 2, -1 - 2, -1 - 2, 1 + 0, -1 + 4, 3 - 2, -1 - 2]))
 
 
-@pytest.mark.parametrize(("part", "attribute"), [("hour", "hour"), ("weekday", "dayofweek")])
+@pytest.mark.parametrize(("part", "attribute"), [("hour", "hour"), ("weekday", "day_of_week")])
 def test_parts_of_dates(scorer, part, attribute):
     cells = CalendarBins(["when"], part, Bins.of(["when"], [np.arange(1.0, 24)]))
     log_odds = np.concatenate([[0, 0], np.arange(24) / 10])

@@ -54,9 +54,8 @@ class Writer(ABC, Generic[V]):
         numbers: Values = self.read_numbers(names)
         is_amount = np.array([schema.kinds.get(name) not in (Kind.DATE, Kind.BOOLEAN) for name in names])
         for mark in schema.conventions.missing_numbers:
-            for stored in sorted(
-                {mark, float(np.float32(mark))}
-            ):  # in a REAL column, -999.9 is not quite that
+            as_single = float(np.float32(mark))  # in a REAL column, -999.9 is not quite that
+            for stored in sorted({mark, as_single}):
                 is_mark = numbers.equals(np.where(is_amount, stored, np.nan))
                 numbers = missing_where(is_mark, numbers).kept("unmarked")
         return cast(V, numbers)

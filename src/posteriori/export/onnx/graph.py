@@ -143,6 +143,14 @@ class _Scope:
 
     nodes: list[NodeProto] = field(default_factory=list)
     constants: list[TensorProto] = field(default_factory=list)
+    declarations: list[ValueInfoProto] = field(default_factory=list)
+
+    def as_graph(
+        self, name: str, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]
+    ) -> GraphProto:
+        return helper.make_graph(
+            self.nodes, name, inputs, outputs, self.constants, value_info=self.declarations
+        )
 
 
 class Graph:
@@ -189,6 +197,11 @@ class Graph:
         node = helper.make_node(operator, names, outputs, domain=_DOMAINS.get(operator), **attributes)
         self._scopes[-1].nodes.append(node)
 
+    def declare(self, tensor: Tensor, dtype: type, shape: Sequence[int | None]) -> None:
+        """State the type of a result that ONNX's own tools cannot infer, since they do not know its operator."""
+        declaration = helper.make_tensor_value_info(tensor.name, _element_type(dtype), shape)
+        self._scopes[-1].declarations.append(declaration)
+
     def concatenate(self, parts: Sequence[Input], axis: int = 0) -> Tensor:
         return self.tensor(parts[0]) if len(parts) == 1 else self.apply("Concat", *parts, axis=axis)
 
@@ -231,8 +244,7 @@ class Graph:
         # A body may not return a tensor that it did not make itself.
         copies = [self.apply("Identity", result) for result in results]
         outputs = [helper.make_empty_tensor_value_info(copy.name) for copy in copies]
-        scope = self._scopes.pop()
-        return helper.make_graph(scope.nodes, self._new_tensor().name, inputs, outputs, scope.constants)
+        return self._scopes.pop().as_graph(self._new_tensor().name, inputs, outputs)
 
     def finished(
         self, name: str, inputs: Sequence[ValueInfoProto], outputs: Sequence[tuple[ValueInfoProto, Tensor]]
@@ -240,6 +252,4 @@ class Graph:
         for declared, tensor in outputs:
             self._add_node("Identity", [tensor], [declared.name], {})
         (scope,) = self._scopes
-        return helper.make_graph(
-            scope.nodes, name, inputs, [declared for declared, _ in outputs], scope.constants
-        )
+        return scope.as_graph(name, inputs, [declared for declared, _ in outputs])

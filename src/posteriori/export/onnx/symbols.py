@@ -78,6 +78,7 @@ class Symbols:
     def split(self, string: Tensor) -> tuple[Tensor, Tensor]:
         """One string's characters, and their symbols followed by ``end``."""
         characters = string.reshape(1).apply("Tokenizer", mark=0, mincharnum=1, pad_value="", separators=[""])
+        string.graph.declare(characters, object, [1, None])
         characters = characters.reshape(-1)
         symbols = characters.find(self._numbers, self.unlisted)
         return characters, string.graph.concatenate([symbols, [self.end]])
