@@ -16,10 +16,8 @@ from posteriori.export.arithmetic.values import Operand, Values, where
 from posteriori.export.arithmetic.writer import Writer
 from posteriori.runtime.records import Array
 
-_SMALLEST_COUNT, _LARGEST_COUNT = (
-    1e-200,
-    1e200,
-)  # between them, no product with a log likelihood leaves a double
+# Between these, no product with a log likelihood overflows or underflows.
+_SMALLEST_COUNT, _LARGEST_COUNT = 1e-200, 1e200
 
 
 def linear(evidence: Linear, writer: Writer) -> Terms:

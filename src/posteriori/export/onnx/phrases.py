@@ -17,9 +17,8 @@ from posteriori.runtime.records import Array
 
 # Listed so that ordinary text stays on the quick path: Latin-1, and dashes, quotes and the like.
 _COMMON_CHARACTERS = set(map(chr, chain(range(1, 0x100), range(0x2010, 0x2030))))
-_RUN_FACTOR = random_codes(
-    1, seed=3
-)  # a run's fingerprint is a polynomial in this, of its items' fingerprints
+# A run's fingerprint is a polynomial in this, of its items' fingerprints.
+_RUN_FACTOR = random_codes(1, seed=3)
 
 
 def word_totals(texts: Tensor, words: Words, weights: Array) -> Tensor:
@@ -49,9 +48,8 @@ class _PhraseFinder:
         self._vocabulary = Vocabulary.of(words)
         longest = int(np.diff(words.spelling_offsets).max())
         alphabet = self._vocabulary.alphabet | _COMMON_CHARACTERS
-        if (
-            words.characters
-        ):  # an unknown accent still changes its letter, and with it the n-grams that end there
+        if words.characters:
+            # An unknown accent still changes its letter, and with it the n-grams that end there.
             alphabet |= accents()
         # After ``end``, a spare symbol for each role stands in for the characters that are not listed.
         spare = len(Role) + 2

@@ -124,9 +124,8 @@ class Symbols:
     def _sort_accents(self, symbols: Tensor) -> Tensor:
         classes = self._combining_classes(symbols)
         keys = classes.equals(0).running_count() * _COMBINING_CLASSES + classes
-        _, order = symbols.graph.apply_many(
-            "TopK", [keys, symbols.apply("Shape")], 2, largest=0
-        )  # it is stable
+        # TopK keeps equal keys in their order.
+        _, order = symbols.graph.apply_many("TopK", [keys, symbols.apply("Shape")], 2, largest=0)
         return symbols.take(order)
 
     def _compose_once(self, symbols: Tensor) -> Tensor:

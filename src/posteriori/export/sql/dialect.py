@@ -58,9 +58,8 @@ class Dialect(ABC):
     # The vector of the nodes at which walks from the_roots end. A walk goes from ``node`` to the_next_node
     # unless it the_has_ended, which takes at most the_depth steps.
     walking_template: ClassVar[str]
-    summing_template: ClassVar[
-        str
-    ]  # the sum of the_entry, a formula in ``place``, over the vector the_places
+    # The sum of the_entry, a formula in ``place``, over the vector the_places.
+    summing_template: ClassVar[str]
 
     def __init__(self) -> None:
         self.tables: list[Sql] = []  # of constants, for the WITH clause of the whole query

@@ -20,9 +20,8 @@ class TextDialect(Dialect):
     composing_template: ClassVar[str]  # the_text in the normal form NFC
     is_match_template: ClassVar[str]  # whether the_pattern is found in the_text
     matching_template: ClassVar[str]  # the vector of the matches of the_pattern in the_text
-    spelling_out_template: ClassVar[
-        str
-    ]  # the vector of the characters of the_tokens, spaced as ``Vocabulary`` says
+    # The vector of the characters of the_tokens, spaced as ``Vocabulary`` says.
+    spelling_out_template: ClassVar[str]
     distinct_template: ClassVar[str]  # the_vector without repeats
 
     @abstractmethod
