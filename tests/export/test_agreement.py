@@ -55,6 +55,7 @@ def test_every_family_with_nulls_and_unseen_categories(scorer, name):
 @pytest.mark.parametrize(
     "name", ["gaussian", "robust", "kernel", "own", "histogram", "lda", "qda", "poisson"]
 )
+@pytest.mark.filterwarnings("ignore:.*far outside its training range:posteriori.DataWarning")
 def test_far_out_and_tiny_values(scorer, name):
     first, second = FAMILIES[name][1]
     values = np.abs(FAR_OUT) if name == "poisson" else FAR_OUT
