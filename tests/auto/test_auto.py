@@ -130,7 +130,7 @@ def test_oversampled_rows_are_not_taken_for_more_evidence():
     assert loss(po.AutoBayes().fit(table[rows], labels[rows]), new, truth) < 1.1 * log_loss(truth, best)
 
 
-@pytest.mark.filterwarnings("ignore:Column 'code' alone gives")
+@pytest.mark.filterwarnings("ignore:.*alone gives the target away")
 def test_a_table_of_few_distinct_rows_is_learnt_by_heart():
     product = np.random.default_rng(0).integers(60, size=3000)
     table = pd.DataFrame({"code": product.astype(str), "price": product * 7 % 60, "mass": product * 11 % 60})

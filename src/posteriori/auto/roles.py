@@ -15,7 +15,7 @@ _WIDEST_SPARSE = 200  # a sparse matrix with more columns is taken for counts of
 FEWEST_ROWS, _MOST_ROWS = 2_000, 300_000
 _SAMPLE_CELLS = 6_000_000  # at some tens of bytes each, the search stays well within a gigabyte
 _TOKEN_CELLS = 4  # a token costs the search about as much as this many numbers
-_MOST_ROWS_OF_TOKENS = 40_000
+_MOST_ROWS_OF_TOKENS = 40_000  # the weights of tokens are fitted afresh for each fold
 _BYTES_A_TOKEN, _ENTRIES_A_TOKEN = 24, 4  # of those that cost anything, since most are rare or repeated
 
 

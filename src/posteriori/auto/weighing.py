@@ -27,10 +27,10 @@ from posteriori.runtime.records import Array
 _RANGES = 96  # of a number; each holds about 1% of the rows
 _LEVEL_CELLS, _FEWEST_LEVELS = 2_000_000, 100  # the search counts only the commonest levels that fit in these
 _EVIDENCE_CELLS = 16_000_000  # terms times classes times validation rows, which each Newton step goes through
-_FEWEST_VALIDATED = 1000
+_FEWEST_VALIDATED = 1000  # with fewer, the weights would be mostly noise
 _MOST_COLUMN_TERMS = 128  # of one encoding; a Newton step's cost grows with the square of their number
 _MOST_CLASSES_FOR_PAIRS = 300  # a pair has hundreds of cells for each class
-_COLUMN_VARIANTS, _TEXT_VARIANTS, _OTHER_VARIANTS = 4, 13, 20
+_COLUMN_VARIANTS, _TEXT_VARIANTS, _OTHER_VARIANTS = 4, 13, 20  # about as many as each brings
 
 
 class Weighed(NamedTuple):

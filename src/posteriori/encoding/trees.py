@@ -146,9 +146,8 @@ def pack_nodes(feature: Array, low: Array, high: Array, left: Array, node_offset
 def _step(packed: Array, node: np.uint64, ranks: Array, row: int) -> np.uint64:
     word = packed[node]
     rank = ranks[np.uint64(row), (word >> np.uint64(16)) & np.uint64(0xFFFFFF)]
-    above_low = np.uint8(
-        rank - np.uint8(word >> np.uint64(8))
-    )  # a rank below `low` wraps round to a large one
+    # A rank below `low` wraps round to a large one.
+    above_low = np.uint8(rank - np.uint8(word >> np.uint64(8)))
     child = (word >> np.uint64(40)) + np.uint64(above_low > np.uint8(word))
     return node if rank == STOP else child
 

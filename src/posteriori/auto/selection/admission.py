@@ -20,7 +20,7 @@ from posteriori.auto.terms.weighted import CandidateTerms
 from posteriori.runtime.jit import kernel
 from posteriori.runtime.records import Array
 
-_FALSE_DISCOVERIES = 0.05
+_FALSE_DISCOVERIES = 0.05  # lenient, since only features that matter have terms
 _COST = 0.2  # in nats for each unit of weight, so that a useless term gets exactly 0
 _SURE = 0.5  # past this trust in some term, the labels are plainly not noise
 _TRUST_ON_TRIAL = 0.2  # of a term that failed its test, but is tried because the labels are not noise
@@ -135,9 +135,8 @@ class Stack:
         evidence = np.array(list(compress(variants, has_prior)))
         prior[has_prior] = without_overlap(self.validation, evidence, prior[has_prior])
         trust = np.maximum(tested.trust, _TRUST_ON_TRIAL)
-        ridge = np.minimum(
-            tested.ridge, _PRIOR_RIDGE / np.sqrt(prior.clip(0.01))
-        )  # a small prior is also surer
+        # A small prior is also surer.
+        ridge = np.minimum(tested.ridge, _PRIOR_RIDGE / np.sqrt(prior.clip(0.01)))
         pull = self._prior_share * min(1, _MOST_PULLED / len(evidence))
         cost = (1 - pull) * tested.cost - pull * ridge * prior
         return Penalties(*np.where(has_prior, [trust, cost, ridge], tested))

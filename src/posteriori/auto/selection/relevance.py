@@ -20,9 +20,8 @@ from posteriori.runtime.records import Array, offsets_of
 # Standard deviations of a real effect, in log odds, from slight to overwhelming, and how common each is.
 _EFFECT_SIZES = np.array([0.1, 0.2, 0.4, 0.8, 1.6])
 _EFFECT_PRIOR = np.array([0.2, 0.4, 0.3, 0.08, 0.02])
-_CATEGORY_PRIOR = np.array(
-    [0.1, 0.15, 0.3, 0.3, 0.15]
-)  # one level can differ far more than a unit of a number
+# One level can differ far more than a unit of a number.
+_CATEGORY_PRIOR = np.array([0.1, 0.15, 0.3, 0.3, 0.15])
 # An ordered feature's effect is a trend, or differs freely over a few ranges, over some, or over all of them.
 _RESOLUTIONS = (3, 10)
 _SHAPE_PRIOR = np.array([0.6, 0.15, 0.15, 0.1])

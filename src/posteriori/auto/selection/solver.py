@@ -17,7 +17,7 @@ from posteriori.runtime.records import Array
 _INTERCEPT_RIDGE = 1.0  # the log prior is already in the scores, so an intercept should be small
 _CLASS_RIDGE = 20.0  # keeps each class's weight within about a fifth of the shared one, unless rows insist
 _OVERLAP = 0.8  # the share of two terms' covariance that is believed; few rows overstate it
-_MOST_STEPS, _MOST_HALVINGS = 25, 12
+_MOST_STEPS, _MOST_HALVINGS = 25, 12  # safeguards, since a handful of full steps is usual
 _TOLERANCE = 5e-4  # of the loss; a smaller gain does not show on new rows
 _LOWEST_SCORE = np.float32(-40)  # the exp of anything lower counts for nothing, and slows the processor
 

@@ -18,7 +18,7 @@ _FREE_DEPTH = 3  # down to here a node is split whatever the gain, which may lie
 _RIDGE = 3.0  # added to each side's curvature, so that a few odd rows cannot win a split
 _FEWEST_ROWS = 3  # in a leaf, so that none describes a single row
 _ROWS_A_BUCKET = 12  # finer buckets would cost more to scan than to fill
-_FEWEST_BUCKETS = 6
+_FEWEST_BUCKETS = 6  # which still leaves a small node a choice of thresholds
 
 
 class Growth(NamedTuple):
@@ -52,9 +52,8 @@ def grow(
     Both ``rows`` and ``gradients`` are shuffled in place.
     """
     nodes = np.zeros((4, growth.most_nodes), np.int64)
-    dice = random.integers(
-        2**30, size=4099
-    )  # a prime, so that the features meet them in a new order each round
+    # A prime, so that the features meet them in a new order each round.
+    dice = random.integers(2**30, size=4099)
     count, depth = _grow(ranks, is_category, rows, gradients, growth, dice, nodes)
     feature, low, high, left = nodes[:, :count].copy()
     return Tree(feature, low, high, left, depth)
