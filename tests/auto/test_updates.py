@@ -86,6 +86,13 @@ def test_a_new_class_is_learnt_from_the_sample_of_a_large_fit_with_a_warning(mon
     assert model.score(test) > fresh_score(test, old, new) - 0.02
 
 
+def test_a_column_that_an_update_lacks_is_no_sign_of_its_class():
+    table, test = rows(900, classes=3), rows(500, classes=3, seed=1)
+    model = po.AutoBayes().fit(table[table.y != "c"].assign(noise=1.5), "y")
+    model.partial_fit(table[table.y == "c"][:40].drop(columns="noise"))
+    assert_allclose(model.predict_proba(test.assign(noise=np.nan)), model.predict_proba(test))
+
+
 @pytest.mark.parametrize("form", ["dicts", "arrays", "sparse"])
 def test_learning_row_by_row_keeps_up_with_a_fresh_fit(form):
     table, test = rows(150), rows(1000, seed=1)
