@@ -346,7 +346,8 @@ def test_a_report_without_data(run):
         ("explain model.bayes penguins.csv --row 345", "no row 345"),
         ("update model.bayes first.csv --refit", "--model auto"),
         ("report model.bayes -o model.bayes", "one of the input files"),
-        ("cv penguins.csv -t species --folds 1", "at least 2 folds"),
+        ("cv penguins.csv -t species --folds 1", "at least 2 folds, but --folds gives 1"),
+        ("fit penguins.csv -t sex --cost male:female=inf -o model.bayes", "--cost must be finite"),
     ],
 )
 def test_bad_input_gets_one_message_and_changes_no_file(run, line, message):

@@ -185,3 +185,24 @@ def test_a_full_disk_under_standard_output_gets_one_message():
             [*PROGRAM, "show", "m.bayes"], stdout=full, stderr=subprocess.PIPE, env=buffered
         )
     assert (result.returncode, result.stderr) == (1, b"Error: No space left on device.\n")
+
+
+def test_a_card_wraps_long_lists_of_categories(capsys):
+    towns = [f"Borough-number-{number}" for number in range(16)]
+    rows = [
+        {"town": town, "late": turn < (15 if number % 2 else 2)}
+        for number, town in enumerate(towns)
+        for turn in range(60)
+    ]
+    po.Scorecard().fit(rows, "late").save("card.bayes")
+    assert run("card card.bayes") == 0
+    printed = capsys.readouterr().out
+    assert max(map(len, printed.splitlines())) <= 100
+    assert set(towns) <= set(printed.replace(",", " ").split())
+
+
+def test_models_of_different_structures_are_told_which_commands_join_them(capsys, table):
+    po.AutoBayes().fit(table, "y ~ x").save("first.bayes")
+    po.AutoBayes().fit(table.assign(x=table["x"] ** 2), "y ~ x").save("second.bayes")
+    assert run("merge first.bayes second.bayes -o both.bayes") == 1
+    assert "with posteriori update --refit" in capsys.readouterr().err

@@ -9,6 +9,7 @@ from posteriori.engine.fitted import FittedModel
 from posteriori.engine.recipe import Recipe
 from posteriori.engine.schema import Plan
 from posteriori.runtime.errors import DataError
+from posteriori.runtime.mentions import mention
 from posteriori.summaries.totals import Totals
 
 
@@ -53,6 +54,6 @@ class AutoRecipe(Recipe):
         if list(model.statistics.blocks) != list(other.statistics.blocks):
             raise DataError(
                 "The models cannot be merged: each chose its own structure. Fit one, then make the others "
-                "with its refit method, or add their rows to it with partial_fit."
+                f"from it with {mention('refit')}, or add their rows to it with {mention('partial_fit')}."
             )
         return super().merge(model, other)

@@ -1,7 +1,8 @@
 """The commands that show or export a saved model."""
 
 from pathlib import Path
-from typing import Annotated
+from textwrap import wrap
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -11,6 +12,11 @@ from posteriori.cli.options import Json, ModelFile
 from posteriori.cli.outputs import check_output
 from posteriori.cli.waiting import progress
 from posteriori.runtime.errors import ParameterError, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_RANGE_WIDTH = 44  # with a column's name and the five figures, a line of a card is then about 100 wide
 
 
 def show(model: ModelFile, json: Json = False) -> None:
@@ -63,7 +69,19 @@ def card(
     if json:
         print_json(scorecard.table().to_dict("records"))
     elif output is None:
-        print_text(f"{scorecard.shown().to_string(index=False)}\n\n{scorecard.scale_text()}")
+        print_text(f"{_card_text(scorecard.shown())}\n\n{scorecard.scale_text()}")
+
+
+def _card_text(table: "pd.DataFrame") -> str:
+    """The card, with each long list of categories continued on the lines below."""
+    import pandas as pd
+
+    lines = []
+    for line in table.astype(str).to_dict("records"):
+        first, *rest = wrap(line["range"], _RANGE_WIDTH, break_on_hyphens=False) or [""]
+        lines.append(line | {"range": first})
+        lines += [dict.fromkeys(line, "") | {"range": part} for part in rest]
+    return pd.DataFrame(lines).to_string(index=False)
 
 
 def sql(

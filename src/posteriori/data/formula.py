@@ -21,7 +21,8 @@ def column_named(name: Any, names: Names, role: str) -> Name:
     by_text = {str(column): column for column in names}
     if (found := find_column(str(name), list(by_text))) is not None:
         return by_text[found]
-    close = get_close_matches(str(name), by_text, 1)
+    numbered = f"column {name}"  # as the columns of a file without a header are called
+    close = [numbered] if numbered in by_text else get_close_matches(str(name), by_text, 1)
     advice = f"Did you mean {close[0]!r}?" if close else f"Its columns are {listing(names, 20)}."
     raise DataError(f"The data has no column {name!r} to use as {role}. {advice}")
 

@@ -137,7 +137,9 @@ def check_costs(costs: Any) -> None:
                 f"The keys of costs must be (true, predicted), as in {example}, not {pair!r}."
             )
         if not isinstance(cost, Real) or not np.isfinite(float(cost)):
-            raise ParameterError(f"costs must be finite numbers, but that of {pair!r} is {cost!r}.")
+            raise ParameterError(
+                f"{mention('costs')} must be finite numbers, but that of {pair!r} is {cost!r}."
+            )
 
 
 def check_named_classes(positive: Any, costs: Costs | None, classes: Array) -> None:

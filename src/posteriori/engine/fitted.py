@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from posteriori.data.files import matching_paths
 from posteriori.data.parsing.columns import spread_rows
 from posteriori.data.sources.source import Request, Source
 from posteriori.data.sources.table import Table
@@ -272,6 +273,8 @@ class FittedModel(Record):
 
     def open_labelled(self, data: Any, target: Any = None, weight: Any = None) -> TrainingData:
         """As ``open``, with labels. The target and weight columns default to those of training."""
+        if isinstance(data, str) and not matching_paths(data):
+            self.schema.refuse_lone_text(data)
         training = TrainingData.of(
             data, target, weight, (self.schema.target, self.schema.weight), expected=self.schema.names
         )

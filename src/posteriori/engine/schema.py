@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from posteriori.data.files import SUFFIXES
+from posteriori.data.files import SUFFIXES, is_numbered_name, numbered_name
 from posteriori.data.parsing.conventions import NO_CONVENTIONS, Conventions
 from posteriori.data.sources.opening import open_source
 from posteriori.data.sources.source import Request, Source
@@ -34,10 +34,13 @@ class Schema(Record):
         """New rows, under this schema's names and read by its conventions."""
         if isinstance(data, pd.Series) and self.named and set(request.columns) <= set(data.index):
             data = data.to_dict()
-        elif self.documents and isinstance(data, str) and not data.lower().endswith(SUFFIXES):
-            raise DataError("A string is taken for the name of a file. To give one text, put it in a list.")
+        self.refuse_lone_text(data)
         source = open_source(data, documents=self.documents, expected=self.names)
         return self.conform(source, request, model, source.names)
+
+    def refuse_lone_text(self, data: object) -> None:
+        if self.documents and isinstance(data, str) and not data.lower().endswith(SUFFIXES):
+            raise DataError("A string is taken for the name of a file. To give one text, put it in a list.")
 
     def conform(self, source: Source, request: Request, model: str, offered: Names) -> Source:
         """As ``open``, for a source whose predictors are ``offered``."""
@@ -49,7 +52,14 @@ class Schema(Record):
     def _matched(self, source: Source, used: Names, model: str, offered: Names) -> Source:
         """Columns match by name, or by position if one side has none. As in scikit-learn, numbers are no names."""
         has_same_width = len(offered) == len(self.names)
-        if source.named and self.named and not (has_same_width and _are_numbers(self.names)):
+        lacks_names = _are_numbers(self.names)
+        if source.named and _are_numbers(offered) and all(map(is_numbered_name, self.names)):
+            # Both sides had no header. pandas counts such columns from 0, and our reader from 1.
+            as_in_file: dict[Name, Name] = {number: numbered_name(int(number)) for number in offered}
+            if set(self.names) <= set(as_in_file.values()):
+                return source.renamed(tuple(as_in_file.get(name, name) for name in source.names))
+            lacks_names = True
+        if source.named and self.named and not (has_same_width and lacks_names):
             return source.having(used)
         if not has_same_width:
             if source.named and set(self.names) <= set(offered):

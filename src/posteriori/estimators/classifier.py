@@ -113,7 +113,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model = model.with_scoring_options(settings)
         if settings.tunes_threshold and model.tuned_threshold is None:
             warn(
-                f"threshold={self.threshold!r} is tuned by fit. Until then, the likeliest class is predicted."
+                f"{mention('threshold', self.threshold)} is tuned by fit. "
+                "Until then, the likeliest class is predicted."
             )
         return model
 

@@ -167,6 +167,23 @@ def test_a_file_without_a_header_loses_no_row(path, target):
     assert len(model.predict(CASES / path)) == 40  # the model's columns show that there is no header
 
 
+@pytest.mark.parametrize("target", [0, 2])
+def test_a_model_of_a_headerless_file_takes_the_frame_that_pandas_reads_from_it(tmp_path, target):
+    rows = pd.DataFrame(
+        {0: ["a", "a", "b", "b"] * 5, 1: [1.5, 2.5, 2.0, 7.5] * 5, 2: ["x", "y", "y", "y"] * 5}
+    )
+    rows.to_csv(path := tmp_path / "rows.data", header=False, index=False)
+    files = Files(path, ReadOptions(header=False))
+    model = po.NaiveBayes().fit(files, f"column {target + 1}")
+    frame = pd.read_csv(path, header=None)
+    predictors = frame.drop(columns=target)
+    for given in (frame, predictors, predictors.set_axis([0, 1], axis=1)):
+        assert model.predict_proba(given) == pytest.approx(model.predict_proba(files))
+    assert model.partial_fit(frame, target).class_count_.sum() == 40
+    with pytest.raises(DataError, match="Did you mean 'column 3'"):
+        po.NaiveBayes().fit(files, "3")
+
+
 @pytest.mark.parametrize("write", [as_csv, as_workbook])
 @pytest.mark.parametrize("columns", [["kind", "shade"], ["length", "stems"], HEADER])
 def test_rows_of_any_kind_are_not_taken_for_a_header(save, read, columns, write):

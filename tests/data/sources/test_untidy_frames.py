@@ -157,6 +157,9 @@ def test_slips_are_named():
     texts = po.NaiveBayes().fit(["win cash now", "see you soon"], ["spam", "ham"])
     with pytest.raises(po.DataError, match="put it in a list"):
         texts.predict("win cash")
+    for change in (texts.partial_fit, texts.forget):
+        with pytest.raises(po.DataError, match="put it in a list"):
+            change("win cash now", "spam")
     with pytest.raises(po.DataError, match="put it in a list"):
         po.NaiveBayes().partial_fit({"text": "win cash"}, "spam")
     with pytest.raises(po.ParameterError, match="sample_weight="):

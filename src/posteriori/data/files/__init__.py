@@ -7,7 +7,9 @@ row. Both compare cells with their columns' ``profiles``.
 
 from posteriori.data.files.collection import Files
 from posteriori.data.files.formats import SUFFIXES
+from posteriori.data.files.layout import is_numbered_name, numbered_name
 from posteriori.data.files.options import ReadOptions, find_column, find_columns
+from posteriori.data.files.origin import matching_paths
 from posteriori.data.files.writing import stream_table, write_table
 
 __all__ = [
@@ -16,6 +18,9 @@ __all__ = [
     "ReadOptions",
     "find_column",
     "find_columns",
+    "is_numbered_name",
+    "matching_paths",
+    "numbered_name",
     "stream_table",
     "write_table",
 ]

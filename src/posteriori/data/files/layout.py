@@ -40,7 +40,7 @@ def find_layout(rows: Sequence[Row], where: str, options: ReadOptions, expected:
     header = finder.likeliest_header()
     if options.header is None:
         votes = finder.votes(header)
-        if expected and all(map(_is_numbered_name, expected)) and not votes.proves_header:
+        if expected and all(map(is_numbered_name, expected)) and not votes.proves_header:
             return _without_header(finder)
         _question_header(rows[header], votes.for_data, votes.for_header, where)
     return _with_header(finder, header, where)
@@ -50,8 +50,9 @@ def numbered_name(position: int) -> str:
     return f"column {position + 1}"
 
 
-def _is_numbered_name(name: str) -> bool:
-    number = name.rpartition(" ")[2]
+def is_numbered_name(name: object) -> bool:
+    """Whether a column has the name that a file without a header would give it."""
+    number = str(name).rpartition(" ")[2]
     return number.isdecimal() and name == numbered_name(int(number) - 1)
 
 

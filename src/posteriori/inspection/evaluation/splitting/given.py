@@ -17,6 +17,7 @@ from posteriori.engine.folds import Folds, Portion, whole_rows
 from posteriori.engine.statistics import Statistics
 from posteriori.inspection.evaluation.splitting.keys import RowKey
 from posteriori.runtime.errors import ParameterError
+from posteriori.runtime.mentions import mention
 from posteriori.runtime.records import Array
 
 
@@ -101,7 +102,8 @@ def _numbered(fold_of_row: Array, count: int, training: TrainingData) -> tuple[T
 def check_fold_count(count: int, fewest: int = 2) -> None:
     if count < fewest:
         raise ParameterError(
-            f"Cross-validation needs at least {fewest} fold{'s' * (fewest > 1)}, not {count}."
+            f"Cross-validation needs at least {fewest} fold{'s' * (fewest > 1)}, "
+            f"but {mention('folds')} gives {count}."
         )
 
 
