@@ -228,3 +228,12 @@ def test_a_browser_prints_it_on_a_few_pages(awkward_page):
     pdf = awkward_page.with_suffix(".pdf")
     browse(awkward_page, f"--print-to-pdf={pdf}")
     assert 2 <= len(re.findall(rb"/Type /Page\b", pdf.read_bytes())) <= 10
+
+
+@pytest.mark.parametrize(("positive", "is_told"), [(None, True), ("bad", False)])
+def test_cut_offs_for_a_class_that_a_threshold_would_not_refer_to_say_so(tmp_path, positive, is_told):
+    rows = {"x": [1.5, 2.5, 3.5] * 100, "y": ["bad"] * 30 + ["good"] * 270}
+    po.NaiveBayes(positive=positive).fit(rows, "y").report(tmp_path / "page.html", rows)
+    text = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert ("name it as the positive class" in text) is is_told
+    assert ("To use one as the threshold" in text) is is_told

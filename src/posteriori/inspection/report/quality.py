@@ -104,13 +104,17 @@ class Quality:
         return float(np.interp(TOP_SHARE, ranking.flagged, ranking.recall))
 
     @property
+    def is_about_positive_class(self) -> bool:
+        """False where the page is about the rarer class, while the model's threshold would refer to the other."""
+        return self.model.decision.positive == self.evaluation.trial.decision.positive
+
+    @property
     def cutoff(self) -> float | None:
         """The model's own, on the probability of the class of interest. None if no one number describes it."""
         decision = self.model.decision
         if len(self.evaluation.classes) != 2 and decision.threshold is None:
             return None
-        is_same_class = decision.positive == self.evaluation.trial.decision.positive
-        return decision.cutoff if is_same_class else 1 - decision.cutoff
+        return decision.cutoff if self.is_about_positive_class else 1 - decision.cutoff
 
     def cutoffs(self) -> list[dict[Any, Any]]:
         """The usual thresholds that flag up to half the rows or all that are positive, and the model's own."""
