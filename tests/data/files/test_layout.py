@@ -177,8 +177,8 @@ def test_a_model_of_a_headerless_file_takes_the_frame_that_pandas_reads_from_it(
     model = po.NaiveBayes().fit(files, f"column {target + 1}")
     frame = pd.read_csv(path, header=None)
     predictors = frame.drop(columns=target)
-    for given in (frame, predictors, predictors.set_axis([0, 1], axis=1)):
-        assert model.predict_proba(given) == pytest.approx(model.predict_proba(files))
+    for new_rows in (frame, predictors, predictors.set_axis([0, 1], axis=1)):
+        assert model.predict_proba(new_rows) == pytest.approx(model.predict_proba(files))
     assert model.partial_fit(frame, target).class_count_.sum() == 40
     with pytest.raises(DataError, match="Did you mean 'column 3'"):
         po.NaiveBayes().fit(files, "3")
