@@ -1,5 +1,6 @@
 """Tables and models that several test files share."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,14 @@ def mixed_table(rows=120, seed=0, blanks=0.08):
 
 def saved_models():
     """Fitted models that between them hold every part that a model file can."""
+    with warnings.catch_warnings():
+        # The table has missing values in every column, on purpose.
+        for message in (".*left out of the means and covariances", ".*have no label in column 'flag'"):
+            warnings.filterwarnings("ignore", message, po.DataWarning)
+        return _fit_every_kind()
+
+
+def _fit_every_kind():
     table, numbers, counts = mixed_table(90), "label ~ x + z", "label ~ n + m"
     models = {
         name: model_of(name)[0].fit(table, f"label ~ {' + '.join(columns)}")

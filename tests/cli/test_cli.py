@@ -149,6 +149,7 @@ def test_the_default_model_is_auto(run):
         ),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*left out of the means and covariances:posteriori.DataWarning")
 def test_options_give_the_model_of_the_library(run, options, expected):
     run(f"fit penguins.csv -t species -o own.bayes {options}")
     assert_allclose(

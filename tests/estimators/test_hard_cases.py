@@ -142,7 +142,9 @@ def test_one_row_class():
     for model in NB(), QDA():
         with pytest.warns(po.DataWarning, match="'d'"):
             assert model.fit(table, labels).predict_proba({"x": 19})[0, 2] > 0.99
-    assert NB().fit(table, labels).tables_["x"].loc["d", "sd"] ** 2 == equal(12 / 7)
+    with pytest.warns(po.DataWarning, match="borrows the others' spread"):
+        naive = NB().fit(table, labels)
+    assert naive.tables_["x"].loc["d", "sd"] ** 2 == equal(12 / 7)
 
 
 @every_model
@@ -290,6 +292,7 @@ def test_unusual_labels(model):
 
 @every_model
 @pytest.mark.parametrize("order", list(itertools.permutations([slice(1), slice(1, 3), slice(3, 7)])))
+@pytest.mark.filterwarnings("ignore:.*(only one class|only one row|shrunk toward 0):posteriori.DataWarning")
 def test_chunks_and_merges(model, order):
     table = (T if model is NB else XZ).assign(z=T.z * 1e5)
     expected, query = equal(p(model().fit(T if model is NB else XZ, Y))), Q | {"z": 4e5}
@@ -301,6 +304,7 @@ def test_chunks_and_merges(model, order):
     assert p(first.merge(second).merge(third), query) == expected
 
 
+@pytest.mark.filterwarnings("ignore:.*(only one class|only one row):posteriori.DataWarning")
 def test_a_column_may_be_blank_in_the_first_chunk():
     table = T.assign(c=[None, None, *T.c[2:]])
     first = pd.DataFrame({"x": T.x[:2], "z": T.z[:2], "c": np.nan})
@@ -338,7 +342,9 @@ def test_more_columns_than_rows(model):
         fitted = model().fit(table, list("aabb"))
     assert fitted.predict([[1] * 5, [5] * 5]).tolist() == ["a", "b"]
     units, query = np.array([1, 1e9, 1, 1e-9, 1]), np.full((1, 5), 3.2)
-    assert p(model().fit(table * units, list("aabb")), query * units) == equal(p(fitted, query))
+    with pytest.warns(po.DataWarning, match="shrunk toward 0"):
+        rescaled = model().fit(table * units, list("aabb"))
+    assert p(rescaled, query * units) == equal(p(fitted, query))
 
 
 def peak_megabytes(work):

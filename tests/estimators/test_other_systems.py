@@ -115,6 +115,7 @@ def test_libml(request, iris, name, method):
         )
 
 
+@pytest.mark.filterwarnings("ignore:Class 0 has only one row:posteriori.DataWarning")
 def test_libml_single_samples():
     for name, case in numbers("libml")["fit_gauss_cases"].items():
         table = (

@@ -31,6 +31,7 @@ METHODS = ["predict_proba", "predict_log_proba", "predict_joint_log_proba", "dec
 
 
 @parametrize_with_checks([getattr(po, name)() for name in [*NAMES, "NaiveBayes"]])
+@pytest.mark.filterwarnings("ignore::posteriori.DataWarning")
 def test_estimator_checks(estimator, check):
     check(estimator)
 

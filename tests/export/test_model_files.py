@@ -54,6 +54,9 @@ def test_every_version_has_samples():
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.filterwarnings(
+    "ignore:.*(left out of the means and covariances|have no label):posteriori.DataWarning"
+)
 def test_a_saved_sample_predicts_and_learns_as_it_did(path):
     before, after = json.loads(path.with_name("expected.json").read_text())[path.stem]
     rows, more = (pd.read_parquet(path.with_name(f"{name}.parquet")) for name in ("rows", "more"))
@@ -73,6 +76,7 @@ CELLS = st.sampled_from([[0, 1], [0.5, -3.0, 1e6, None], ["p", "q", None], [True
 
 @settings(max_examples=60)
 @given(st.sampled_from([po.AutoBayes, po.NaiveBayes]), st.lists(CELLS, min_size=1, max_size=3), st.data())
+@pytest.mark.filterwarnings("ignore::posteriori.DataWarning")
 def test_whatever_can_be_fitted_can_be_loaded(tmp_path, estimator, options, data):
     random = np.random.default_rng(data.draw(st.integers(0, 99)))
     rows = data.draw(st.sampled_from([1, 4, 30, 200]))

@@ -132,7 +132,7 @@ def phrases(length, vocabulary, joint=" ", first=0x61):
     ],
 )
 def test_free_text_is_told_from_categories(values, family):
-    model = po.NaiveBayes().fit({"said": values, "x": np.arange(600.0)}, np.arange(600) % 2)
+    model = po.NaiveBayes().fit({"said": values, "x": np.linspace(0, 1, 600)}, np.arange(600) % 2)
     assert model.families_["said"] == family
 
 

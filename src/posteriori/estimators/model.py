@@ -181,9 +181,9 @@ class Model(Classifier):
         Examples
         --------
         >>> import posteriori as po
-        >>> pets = {"kg": [3, 4, 20, 30] * 25, "kind": ["cat", "cat", "dog", "dog"] * 25}
+        >>> pets = {"kg": [3, 6, 6, 30] * 25, "kind": ["cat", "cat", "dog", "dog"] * 25}
         >>> model = po.NaiveBayes().fit(pets, "kind")
-        >>> model.drift({"kg": [3000, 4000, 20000, 30000] * 25})["drifted"].to_dict()
+        >>> model.drift({"kg": [3000, 6000, 6000, 30000] * 25})["drifted"].to_dict()
         {'kg': True}
         """
         from posteriori.inspection.drift.drift import Drift

@@ -71,6 +71,7 @@ def partitioned(frame, cuts=CUTS):
 
 @pytest.mark.usefixtures("client")
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.filterwarnings("ignore:.*left out of the means and covariances:posteriori.DataWarning")
 def test_a_dataframe_gives_the_model_of_one_machine(frame, name):
     formula = "kind ~ . - note" if name.endswith("da") else "kind"
     expected = MODELS[name].fit(frame, formula, "count").predict_proba(frame)

@@ -29,7 +29,7 @@ _LABELS_AND_PAIR = rf"[-+\d.,eE]++[ \t]++(?:qid:\d+[ \t]+)?\d++:{_NUMBER}(?!\S)"
 STARTS_AS_LIBSVM = re.compile(f"{_COMMENTS}{_ROWS_OF_ZEROS}{_LABELS_AND_PAIR}".encode())
 
 
-class _Entries(NamedTuple):
+class _ParsedRows(NamedTuple):
     """The rows of a block. Their entries are in the order of the rows."""
 
     line_numbers: Array
@@ -65,7 +65,7 @@ class Libsvm(TextReader):
         self.names = (*map(str, sorted(indexes)), LABEL)
         self.declared = dict.fromkeys(self.names, Kind.NUMBER)
 
-    def _entries(self, block: TextBlock) -> _Entries:
+    def _entries(self, block: TextBlock) -> _ParsedRows:
         lines = self.lines(block)
         if b"#" in block.data:
             lines = pc.replace_substring_regex(lines, "#.*", "")
@@ -86,7 +86,7 @@ class Libsvm(TextReader):
         label_positions = words.offsets.to_numpy()[:-1]
         pairs = np.delete(numbers, label_positions).reshape(-1, 2)
         rows = np.repeat(np.arange(len(lines)), words.value_lengths().to_numpy() // 2)
-        return _Entries(
+        return _ParsedRows(
             line_numbers, numbers[label_positions], rows, pairs[:, 0].astype(np.int64), pairs[:, 1]
         )
 

@@ -138,7 +138,7 @@ class Evaluation:
         Examples
         --------
         >>> import posteriori as po
-        >>> pets = {"kg": [3, 4, 5, 20], "kind": ["cat", "cat", "cat", "dog"]}
+        >>> pets = {"kg": [3, 4, 4, 5, 5, 6, 20, 30], "kind": ["cat"] * 6 + ["dog"] * 2}
         >>> po.evaluate(po.NaiveBayes().fit(pets, "kind"), pets).cutoffs([0.5])
            threshold  flagged  precision  recall  lift  cost
         0        0.5     0.25        1.0     1.0   4.0   0.0
