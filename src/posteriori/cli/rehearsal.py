@@ -100,11 +100,17 @@ def _sparse_matrices(labels: np.ndarray) -> None:
     ):
         for model in (po.MultinomialNB(), po.BernoulliNB(), po.GaussianNB()):
             _use(model, rows, labels)
+            model.drift(rows)
+    by_columns = sparse.csc_array(np.tile(counts, (30, 1)), dtype=float)  # enough to be cut into batches
+    po.MultinomialNB().fit(by_columns, np.tile(labels, 30)).predict(by_columns)
     _use(po.AutoBayes(), sparse.csr_array(counts, dtype=float), labels)
 
 
 def _tables(table: pd.DataFrame, labels: np.ndarray) -> None:
     with_objects = table.astype({"colour": object, "note": object}).assign(day=table["day"].dt.date)
+    with_objects["colour"] = pd.Series(
+        [f"{word}." for word in table["colour"]], dtype=object
+    )  # no two share an object
     for rows in (table, with_objects, pa.Table.from_pandas(table), table.to_dict("records")):
         _use(po.NaiveBayes(), rows, labels)
     _use(po.NaiveBayes(columns={"note": po.Text(characters=(2, 3))}, max_evidence=2), table, labels)

@@ -23,6 +23,7 @@ _FEWEST_STRANGE = 10
 _FEWEST_TRAINING_ROWS = 30
 _LARGE_SHARE = 0.25  # more than a new category or a drifting mean brings, and less than a change of unit
 _GLANCE = 200  # rows of each batch
+_WIDE = 1000  # columns; with more, a glance at every batch would take longer than scoring it
 _SMALL_BATCH = 2**14  # cells, which take less time to read than to choose among
 _FRACTION_RATIO = 50  # half of 100, since new rows may reach somewhat higher than the old
 _DECADE = 3653  # days; that new dates come after the old ones is nothing strange
@@ -77,7 +78,7 @@ class Lookout:
                 return compute(batch)
             notes = ([], []) if is_lazy else (unseen, far)
             result = compute(batch.noting_unseen(notes[0]))
-            if self.names:
+            if self.names and (len(self.names) <= _WIDE or not batch.start):
                 notes[1].append(self._far_values(batch))
             if is_lazy:  # the block will have ended long ago, so each partition speaks for itself
                 self._warn(*notes)
@@ -88,7 +89,8 @@ class Lookout:
 
     def _far_values(self, batch: Table) -> _FarValues:
         is_small = len(batch) * len(self.names) <= _SMALL_BATCH
-        glance = batch if is_small else batch.take(cells.spread_rows(len(batch), _GLANCE))
+        row_count = _GLANCE if len(self.names) <= _WIDE else _FEWEST_ROWS
+        glance = batch if is_small else batch.take(cells.spread_rows(len(batch), row_count))
         values = glance.gather(self.names)
         is_far = (values < self.far_below) | (values > self.far_above)
         scale = len(batch) / len(glance)

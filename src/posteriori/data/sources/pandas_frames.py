@@ -15,6 +15,7 @@ _SAME_AS_OBJECTS = {
     pd.StringDtype,
     *(type(np.dtype(name)) for name in (float, np.int64, np.int32, bool, object)),
 }
+_SHORT_COLUMN = 4096  # rows, which take less time to copy than pandas takes to hand over their column
 
 
 def from_pandas(frame: pd.DataFrame) -> Table:
@@ -38,7 +39,7 @@ def _as_matrix(frame: pd.DataFrame) -> Array | None:
     dtypes = frame.dtypes.values
     sorts = set(map(type, dtypes))
     if len(sorts) == 1 and _are_one_plain_number_type(dtypes):
-        is_small = frame.size <= TILE_CELLS
+        is_small = frame.size <= TILE_CELLS or len(frame) <= _SHORT_COLUMN
         return frame.to_numpy() if is_small or _is_one_array(frame) else None
     if len(frame) > FEW_ROWS or not sorts <= _SAME_AS_OBJECTS:
         return None
