@@ -4,6 +4,7 @@ Numba compiles a kernel for each combination of types that it meets, so running 
 compile just the versions that will be needed.
 """
 
+import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ import posteriori as po
 from posteriori.estimators.model import Model
 
 _ROWS = 3000  # enough for kernels to take over from the plain Python that serves small input
+_CALLS = 6  # of one row, since Python itself takes the first few
 _NUMBERS = list("abcdef")
 
 
@@ -66,7 +68,7 @@ def _use(model: Model, rows: Any, labels: np.ndarray) -> None:
     for count in (len(labels), 1):
         model.predict_proba(rows[:count])
         model.explain(rows[: min(count, 300)]).reasons()
-    for _ in range(6):  # Python itself takes the first few
+    for _ in range(_CALLS):
         model.partial_fit(rows[:1], labels[:1]).predict_proba(rows[:1])
     model.forget(rows[:1], labels[:1])
     model.partial_fit(rows, labels).forget(rows, labels)
@@ -87,8 +89,13 @@ def _arrays(numbers: np.ndarray, labels: np.ndarray) -> None:
     for rows in (counts, counts.astype(np.int64), pd.DataFrame(counts.astype(np.int64))):
         for model in (po.MultinomialNB(), po.BernoulliNB(), po.CategoricalNB()):
             _use(model, rows, labels)
+    by_name = pd.DataFrame(complete, columns=_NUMBERS).to_dict("records")
+    model = po.GaussianNB().fit(by_name, labels)
+    for row, label in zip(by_name[:_CALLS], labels.tolist(), strict=False):
+        model.partial_fit(row, [label]).predict_proba(row)
     many = np.tile(complete, (20, 10))
     po.cross_validate(po.GaussianNB(), np.ascontiguousarray(many), np.tile(labels, 20), 2)
+    po.NaiveBayes(columns={3: "drop"}).fit(np.ascontiguousarray(many), np.tile(labels, 20))
 
 
 def _sparse_matrices(labels: np.ndarray) -> None:
@@ -108,11 +115,13 @@ def _sparse_matrices(labels: np.ndarray) -> None:
 
 def _tables(table: pd.DataFrame, labels: np.ndarray) -> None:
     with_objects = table.astype({"colour": object, "note": object}).assign(day=table["day"].dt.date)
-    with_objects["colour"] = pd.Series(
-        [f"{word}." for word in table["colour"]], dtype=object
-    )  # no two share an object
     for rows in (table, with_objects, pa.Table.from_pandas(table), table.to_dict("records")):
         _use(po.NaiveBayes(), rows, labels)
+    many = pd.concat([with_objects] * 4, ignore_index=True)
+    # A reader shares one object among equal cells, and a computation makes one for each.
+    shared = pd.Series([sys.intern(word) for word in many["colour"]], dtype=object)
+    for rows in (many.assign(colour=shared), many.assign(colour=shared + "!")):
+        po.NaiveBayes().fit(rows, np.tile(labels, 4)).predict(rows)
     _use(po.NaiveBayes(columns={"note": po.Text(characters=(2, 3))}, max_evidence=2), table, labels)
     _use(po.LinearDiscriminantAnalysis(shrinkage="auto", solver="lsqr"), table.drop(columns="note"), labels)
 

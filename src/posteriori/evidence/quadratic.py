@@ -13,11 +13,12 @@ from posteriori.evidence.fours import four_rows, load_four, store_four
 from posteriori.evidence.marginals import Continuous, Marginal, Span, normal
 from posteriori.evidence.mixture import FARTHEST, add_mixtures, split_mixtures
 from posteriori.evidence.shape import Evidence, strength
-from posteriori.runtime.jit import inlined, kernel
+from posteriori.runtime.jit import inlined, kernel, light_kernel
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, where_known
 from posteriori.runtime.records import Array, Name, Names
 
 _QUANTILES = ndtri((np.arange(16) + 0.5) / 16)  # of the standard normal distribution, to average over
+_FEW_VALUES = 16
 _STRIP = 64  # columns whose parameters stay in the first-level cache
 _ROWS_AHEAD = 32  # how far ahead to ask for values, which covers the wait for memory
 
@@ -60,7 +61,8 @@ class Quadratic(Evidence):
             return
         for rows, strip, values in table.numbers(self.columns):
             if self.background is None:
-                _add_parabolas(values, strip.start, *self.parabola, scores[rows])
+                add = _add_few_parabolas if values.size <= _FEW_VALUES else _add_parabolas
+                add(values, strip.start, *self.parabola, scores[rows])
             else:
                 add_mixtures(values, strip.start, *self.parabola, self.background, scores[rows])
 
@@ -157,6 +159,21 @@ def _add_parabolas(
                     c = _plus_parabola(c, values[rows[2], np.uint64(column)], parabola)
                     d = _plus_parabola(d, values[rows[3], np.uint64(column)], parabola)
                 store_four(scores, rows, label, (a, b, c, d))
+
+
+@light_kernel
+def _add_few_parabolas(
+    values: Array, left: int, mean: Array, curvature: Array, peak: Array, scores: Array
+) -> None:
+    """As ``_add_parabolas``, for a first try on a few values, which should not wait for the compiler."""
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            value, term = np.float64(values[row, column]), left + column
+            if np.isnan(value):
+                continue
+            for label in range(scores.shape[1]):
+                deviation = value - mean[term, label]
+                scores[row, label] += peak[term, label] - deviation * deviation * curvature[term, label]
 
 
 @kernel
