@@ -13,7 +13,7 @@ from posteriori.evidence.fours import four_rows, load_four, store_four
 from posteriori.evidence.marginals import Continuous, Marginal, Span, normal
 from posteriori.evidence.mixture import FARTHEST, add_mixtures, split_mixtures
 from posteriori.evidence.shape import Evidence, strength
-from posteriori.runtime.jit import inlined, kernel, light_kernel
+from posteriori.runtime.jit import inlined, kernel, stand_in_for
 from posteriori.runtime.lanes import WIDTH, Lanes, load, prefetch, spread, store, where_known
 from posteriori.runtime.records import Array, Name, Names
 
@@ -161,7 +161,7 @@ def _add_parabolas(
                 store_four(scores, rows, label, (a, b, c, d))
 
 
-@light_kernel
+@stand_in_for(_add_parabolas)
 def _add_few_parabolas(
     values: Array, left: int, mean: Array, curvature: Array, peak: Array, scores: Array
 ) -> None:

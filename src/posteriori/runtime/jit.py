@@ -44,7 +44,15 @@ def light_kernel(function: Function) -> Function:
 
     The size of its first argument measures the work. It may call only ``formula`` helpers.
     """
-    compiled = _cached(function, _EXACT_OPTIONS)
+    return _interpreted_first(function, _cached(function, _EXACT_OPTIONS))
+
+
+def stand_in_for(compiled: Any) -> Callable[[Function], Function]:
+    """Plain loops that Python runs in place of a vectorised kernel, until that is loaded or worth compiling."""
+    return lambda function: _interpreted_first(function, compiled)
+
+
+def _interpreted_first(function: Function, compiled: Any) -> Function:
     cells_left = _INTERPRETED_CELLS
 
     @wraps(function)
@@ -52,7 +60,7 @@ def light_kernel(function: Function) -> Function:
         nonlocal cells_left
         if cells_left >= 0:
             cells_left -= max(arguments[0].size, _INTERPRETED_CELLS // _INTERPRETED_CALLS)
-        if cells_left < 0:
+        if cells_left < 0 or compiled.overloads:
             return compiled(*arguments)
         with np.errstate(all="ignore"):
             return function(*arguments)
