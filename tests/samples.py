@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 import scipy.stats
 
 import posteriori as po
@@ -76,6 +77,25 @@ def mixed_table(rows=120, seed=0, blanks=0.08):
     return table.mask(random.random(table.shape) < blanks).assign(label=np.array(["a", "b", "c"])[label])
 
 
+def dated_table(rows=120, seed=0, blanks=0.08):
+    """A mixed table with a day, and a column ``knot`` that only the calendar and interactions explain."""
+    table = mixed_table(rows, seed, blanks)
+    days = np.random.default_rng(seed).integers(0, 700, rows)
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, unit="D")
+    is_crossed = (table["x"] > 4.3) ^ (table["z"] > 4.3)
+    is_deep = (table["n"] > 1) & (table["m"] > 1) & (table["colour"] != "red").fillna(False).astype(bool)
+    table["knot"] = (table["day"].dt.day_of_week == 2) | (is_crossed ^ is_deep)
+    return table
+
+
+def wide_counts():
+    """A sparse matrix wide enough to be read as tokens, and its labels."""
+    label = np.arange(200) % 2
+    share = np.where(np.arange(3000) % 2 == label[:, None], 0.012, 0.004)
+    is_present = np.random.RandomState(0).random(share.shape) < share  # the stream that NumPy never changes
+    return scipy.sparse.csr_matrix(is_present.astype(float)), label
+
+
 def saved_models():
     """Fitted models that between them hold every part that a model file can."""
     with warnings.catch_warnings():
@@ -96,6 +116,10 @@ def _fit_every_kind():
         "settings": po.NaiveBayes(**settings).fit(table, "label"),
         "threshold": po.NaiveBayes(threshold="accuracy").fit(table, "flag ~ x + z"),
         "auto": po.AutoBayes(columns={"note": po.Text()}).fit(mixed_table(240), "label"),
+        "auto-knot": po.AutoBayes().fit(dated_table(1500), "knot ~ x + z + n + m + colour + day"),
+        "auto-counts": po.AutoBayes(columns={tuple(COUNTS): po.Multinomial()}).fit(mixed_table(240), counts),
+        "scorecard": po.Scorecard().fit(mixed_table(600), "flag ~ x + z + colour"),
+        "drop-in-unrounded": po.BernoulliNB(binarize=None).fit(table.assign(n=table["n"] / 9), "label ~ n"),
         "drop-in-gaussian": po.GaussianNB().fit(table, numbers),
         "drop-in-multinomial": po.MultinomialNB(alpha=0.5).fit(table, counts),
         "drop-in-complement": po.ComplementNB(norm=True).fit(table, counts),

@@ -15,7 +15,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import DATA, mixed_table, saved_models
+from samples import DATA, dated_table, saved_models, wide_counts
 
 import posteriori as po
 from posteriori.engine.estimate import Estimate
@@ -25,7 +25,7 @@ from posteriori.runtime import limits
 from posteriori.runtime.errors import ModelFileError, PosterioriError
 
 SAMPLES = sorted(DATA.glob("models/version-*/*.bayes"))
-ROWS = mixed_table(12, seed=3)
+ROWS = dated_table(12, seed=3)
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +53,12 @@ def test_every_version_has_samples():
     assert {path.parent.name for path in SAMPLES} == {f"version-{own + 1}" for own in range(VERSION)}
 
 
+def test_the_samples_of_this_version_hold_every_part():
+    paths = DATA.glob(f"models/version-{VERSION}/**/*.bayes")
+    manifests = "".join(members_of(path)["model.json"].decode() for path in paths)
+    assert [tag for tag in PARTS if f'"{tag}"' not in manifests] == []
+
+
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
 @pytest.mark.filterwarnings(
     "ignore:.*(left out of the means and covariances|have no label):posteriori.DataWarning"
@@ -63,6 +69,14 @@ def test_a_saved_sample_predicts_and_learns_as_it_did(path):
     model = po.load(path)
     assert_allclose(model.predict_proba(rows), before, atol=1e-6)
     assert_allclose(model.partial_fit(more).predict_proba(rows), after, atol=1e-6)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_saved_sample_of_sparse_counts_predicts_as_it_did(version):
+    folder = DATA / f"models/version-{version}/sparse"
+    expected = json.loads((folder / "expected.json").read_text())
+    log_proba = po.load(folder / "auto.bayes").predict_log_proba(wide_counts()[0][:6])
+    assert_allclose(log_proba, expected, atol=1e-6)
 
 
 def test_a_model_is_saved_as_the_same_bytes_again(current, tmp_path):

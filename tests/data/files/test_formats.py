@@ -39,7 +39,7 @@ def lists(frame):
     [
         *(bz2.compress(TEXT, level) for level in (1, 6, 9)),
         lzma.compress(TEXT),
-        gzip.compress(TEXT[:10]) + gzip.compress(TEXT[10:]),
+        gzip.compress(TEXT[:10], mtime=0) + gzip.compress(TEXT[10:], mtime=0),
         b"\x50\x2a\x4d\x18\0\0\0\0" + pa.compress(TEXT, "zstd", asbytes=True),
     ],
     ids=["bzip2 -1", "bzip2 -6", "bzip2 -9", "xz", "gzip in members", "pzstd"],

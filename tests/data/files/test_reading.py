@@ -42,7 +42,7 @@ SAVED = {
     "thousands": CLEAN.replace("1200.25", '"1,200.25"'),
     "missing mark": CLEAN.replace("\n,", "\n#N/A,"),
     "row names": "".join(f'"{n or ""}",{line}\n' for n, line in enumerate(CLEAN.splitlines())),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
     "json lines": "\n".join(json.dumps({name: TABLE[name][row] for name in TABLE}) for row in range(3)),
 }
@@ -97,7 +97,7 @@ def test_spellings(save, read, cells, values):
         ("x,x\n1,2\n", "two columns named 'x'"),
         ("1.5,a\n2.5,a\n", "header=False"),
         ("", "is empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "Cannot read"),
         (b"PK\x03\x04 broken", "as a workbook"),
         ('{"x": 1}\n{"x"\n', "line 2 is not a JSON object"),
     ],

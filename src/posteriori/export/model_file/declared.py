@@ -6,6 +6,7 @@ from types import UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from posteriori.families import Family
 
@@ -28,7 +29,7 @@ def _tests_of_fields(python_class: Any) -> dict[str, Test]:
 
 def _test_for(declared: Any) -> Test:
     origin, members = get_origin(declared) or declared, get_args(declared)
-    if origin is Any:
+    if origin is Any or declared is ArrayLike:  # a family checks its own array of settings
         return lambda value: True
     if origin in (Union, UnionType):
         alternatives = [_test_for(member) for member in members]
