@@ -270,3 +270,16 @@ def test_mistakes_are_named(settings, target, message):
 @parametrize_with_checks([po.Scorecard()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_the_threshold_and_the_measures_are_about_the_risky_class_by_default(tmp_path):
+    model = po.Scorecard(threshold=0.1).fit(TRAIN, "outcome")
+    model.save(tmp_path / "card.bayes")
+    is_flagged = model.predict_proba(NEW)[:, 0] >= 0.1
+    for route in (model, po.load(tmp_path / "card.bayes")):
+        assert_array_equal(route.predict(NEW), np.where(is_flagged, "bad", "good"))
+    unnamed, named = (
+        po.cross_validate(po.Scorecard(threshold=0.1, **settings), TRAIN[:4000], "outcome", folds=2)
+        for settings in ({}, {"positive": "bad"})
+    )
+    assert str(unnamed) == str(named)

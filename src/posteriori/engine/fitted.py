@@ -187,11 +187,17 @@ class FittedModel(Record):
 
     # The decision
 
+    @property
+    def named_positive(self) -> Any:
+        """The class of interest, if the settings name one or a family was built to be about one."""
+        built_for = [block.family.class_of_interest() for block in self.statistics.blocks]
+        return next((label for label in (self.settings.positive, *built_for) if label is not None), None)
+
     @cached_property
     def decision(self) -> Decision:
         """The rule that turns this model's probabilities into predictions."""
         settings = self.settings
-        positive = positive_position(settings.positive, self.classes)
+        positive = positive_position(self.named_positive, self.classes)
         if settings.costs is not None:
             return Decision(positive, costs=cost_matrix(settings.costs, self.classes))
         if settings.threshold is None or positive is None or len(self.classes) < 2:

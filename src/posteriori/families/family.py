@@ -106,6 +106,10 @@ class Family(Parametrised):
     def check(self) -> None:
         """Raise a ParameterError if a setting makes no sense."""
 
+    def class_of_interest(self) -> Any:
+        """The label of the class that the family was built to be about, or None."""
+        return None
+
     def uses_prior(self) -> bool:
         """Whether the prior is added to this family's evidence."""
         return True

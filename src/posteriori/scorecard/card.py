@@ -9,7 +9,6 @@ import pandas as pd
 
 from posteriori.data.sources.table import Table
 from posteriori.encoding.cells import Cells
-from posteriori.engine.decisions import class_position
 from posteriori.engine.fitted import FittedModel
 from posteriori.evidence.lookup import Lookup
 from posteriori.runtime.errors import DataError
@@ -88,8 +87,7 @@ def card_of(model: FittedModel) -> Card | None:
     families = [block.family for block in model.statistics.blocks]
     if not families or not isinstance(families[0], WeightOfEvidence):
         return None
-    scale, named = families[0].scale, model.settings.positive
-    risky = class_position(scale.risky if named is None else named, model.classes)
+    scale, risky = families[0].scale, model.decision.positive
     if risky is None or len(model.classes) != 2:
         raise DataError("A scorecard needs rows of two classes to give points.")
     points_a_nat = scale.double_every / math.log(2)

@@ -83,6 +83,9 @@ class WeightOfEvidence(Family):
     def __repr__(self) -> str:
         return "WeightOfEvidence()"
 
+    def class_of_interest(self) -> Any:
+        return self.scale.risky
+
     def check(self) -> None:
         cell_counts = [len(characteristic.range_of_cell) for characteristic in self.characteristics]
         self._require("characteristics", cell_counts == self.cells.widths.tolist(), "one for each column")

@@ -83,6 +83,8 @@ def validated_on(division: Division, learner: Learner, focus: Focus) -> Validate
     if isinstance(learner, Recipe):
         focus = focus.completed_by(learner.settings)
     classes, outcomes, models = _held_out(learner, division)
+    if focus.positive is None and models:
+        focus = focus._replace(positive=models[0].named_positive)
     trial = Trial(
         classes,
         focus.among(classes),

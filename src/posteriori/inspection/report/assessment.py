@@ -46,7 +46,7 @@ class Assessment:
 
 
 def focus_of(model: FittedModel) -> Focus:
-    position = focus_position(model.settings.positive, model.classes, model.class_weight)
+    position = focus_position(model.named_positive, model.classes, model.class_weight)
     return Focus(None if position is None else model.classes.tolist()[position])
 
 
