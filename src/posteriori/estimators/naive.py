@@ -78,7 +78,7 @@ class NaiveBayes(Model):
         *,
         numeric: Family | None = None,
         categorical: Family | None = None,
-        columns: Mapping[Any, Family] | None = None,
+        columns: Mapping[Any, Family | str] | None = None,
         priors: Any = None,
         positive: Any = None,
         threshold: float | str | None = None,
