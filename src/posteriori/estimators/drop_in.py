@@ -82,9 +82,10 @@ class DiscreteModel(OneFamilyModel):
 
     @property
     def _alpha(self) -> Any:
-        if self.force_alpha or np.min(self.alpha) < 0:  # a negative one is left for the family to refuse
-            return self.alpha
-        return np.maximum(self.alpha, _LEAST_ALPHA)
+        alpha: Any = self.alpha
+        if self.force_alpha or np.min(alpha) < 0:  # a negative one is left for the family to refuse
+            return alpha
+        return np.maximum(alpha, _LEAST_ALPHA)
 
     def _settings(self) -> Settings:
         is_uniform = self.class_prior is None and not self.fit_prior

@@ -52,7 +52,7 @@ def scatter(ax: Axes, sample: ShownRows, place: Placing, across: Span, up: Span)
         shown, marker = rows[is_shown[rows]], "o" if label < 0 else style.marker(label)
         ax.scatter(x[shown], y[shown], size, style.colour(label), marker=marker, edgecolors="white", lw=0.3)
     annotate(ax, sample, place, across, up)
-    beyond = (is_shown & (outside(x, across) | outside(y, up))).sum()
+    beyond = int((is_shown & (outside(x, across) | outside(y, up))).sum())
     if beyond:
         style.note(ax, f"{counted(beyond, 'row')} beyond the axes")
 

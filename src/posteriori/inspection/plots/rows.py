@@ -53,7 +53,7 @@ def plot_log_odds(canvas: Canvas, model: FittedModel, sample: ShownRows) -> Figu
     style.number_ticks(ax.xaxis, span)
 
     points.annotate(ax, sample, place, (-reach, reach), ax.get_ylim())
-    beyond = (is_shown & (np.abs(log_odds) > reach)).sum()
+    beyond = int((is_shown & (np.abs(log_odds) > reach)).sum())
     if beyond:
         style.note(ax, f"{counted(beyond, 'row')} beyond the axis, drawn at its ends")
     if sample.may_be_training_of(model):
