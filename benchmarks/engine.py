@@ -113,9 +113,11 @@ def cases() -> Iterator[Case]:
         yield from both("ComplementNB", shape, data, 8, 6)
         yield from both("BernoulliNB", shape, data, 8, 6)
     for shape, data in MIXED.items():
-        yield Case(f"NaiveBayes, strings and blanks, {shape}: fit", partial(fit_mixed, data), 10)
+        yield Case(f"NaiveBayes, strings and missing values, {shape}: fit", partial(fit_mixed, data), 10)
         yield Case(
-            f"NaiveBayes, strings and blanks, {shape}: predict_proba", partial(predict_mixed, data), 10
+            f"NaiveBayes, strings and missing values, {shape}: predict_proba",
+            partial(predict_mixed, data),
+            10,
         )
     one_row = {
         "GaussianNB, one row of 50": partial(predict, "GaussianNB", partial(inputs.numbers, 1000, 50, 5)),

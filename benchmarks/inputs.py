@@ -19,13 +19,13 @@ def _labels(rows: int, classes: int) -> tuple[np.random.Generator, np.ndarray]:
 
 
 @_latest
-def numbers(rows: int, columns: int, classes: int, blanks: float = 0) -> tuple[np.ndarray, np.ndarray]:
+def numbers(rows: int, columns: int, classes: int, missing: float = 0) -> tuple[np.ndarray, np.ndarray]:
     """Normal columns whose means depend a little on the class."""
     random, y = _labels(rows, classes)
     X = random.standard_normal((rows, columns))
     X += random.normal(0, columns**-0.5, (classes, columns))[y]
-    if blanks:
-        X[random.random(X.shape, np.float32) < blanks] = np.nan
+    if missing:
+        X[random.random(X.shape, np.float32) < missing] = np.nan
     return X, y
 
 
@@ -61,18 +61,18 @@ def mixed_frame(
     numeric: int = 10,
     strings: int = 10,
     levels: int = 20,
-    blanks: float = 0.05,
+    missing: float = 0.05,
     word: str = "level",
 ) -> tuple[pd.DataFrame, np.ndarray]:
-    """Columns of numbers (``x0``, ...) and of strings (``s0``, ...), all with blanks, in three classes."""
+    """Columns of numbers (``x0``, ...) and of strings (``s0``, ...), all with missing values, in three classes."""
     random, y = _labels(rows, 3)
     names = pd.array([f"{word}-{level}" for level in range(levels)], "str")
     columns = {}
     for at in range(numeric):
-        columns[f"x{at}"] = np.where(random.random(rows) < blanks, np.nan, random.normal(y / 2))
+        columns[f"x{at}"] = np.where(random.random(rows) < missing, np.nan, random.normal(y / 2))
     for at in range(strings):
         chosen = np.minimum(random.integers(0, levels, rows) + y, levels - 1)
-        columns[f"s{at}"] = names.take(np.where(random.random(rows) < blanks, -1, chosen), allow_fill=True)
+        columns[f"s{at}"] = names.take(np.where(random.random(rows) < missing, -1, chosen), allow_fill=True)
     return pd.DataFrame(columns), y
 
 

@@ -37,7 +37,7 @@ MAIN_JOBS = (
     "GaussianNB, 1M x 50, 5 classes",
     "CategoricalNB, 1M x 30,",
     "MultinomialNB, 300k x 100k words, 20 classes",
-    "NaiveBayes, strings and blanks, 500k x 20",
+    "NaiveBayes, strings and missing values, 500k x 20",
     "Raw text, 200k messages",
     "LDA, 1M x 50, 5 classes",
     "QDA, 1M x 50, 5 classes",

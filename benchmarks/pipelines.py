@@ -1,4 +1,4 @@
-"""What a scikit-learn user must build to run naive Bayes on a table with strings and blanks."""
+"""What a scikit-learn user must build to run naive Bayes on a table with strings and missing values."""
 
 from typing import Any, Self
 
@@ -57,5 +57,5 @@ BY_HAND = {"pandas and scikit-learn by hand": lambda _: CodedByPandas()}
 
 
 def mostly_same_classes(ours: np.ndarray, theirs: np.ndarray) -> None:
-    """The peers impute blanks where posteriori skips them, so probabilities differ and close calls may too."""
+    """The peers impute missing values where posteriori skips them, so probabilities differ and close calls may too."""
     assert np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)) > 0.7

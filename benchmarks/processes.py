@@ -42,7 +42,7 @@ class Cost(NamedTuple):
 
 
 def some_rows(random: np.random.Generator, count: int, shape: Shape) -> pa.Table:
-    """Numbers and strings that depend a little on the class. One cell in a hundred is blank."""
+    """Numbers and strings that depend a little on the class. One cell in a hundred is missing."""
     labels = random.choice(3, count, p=[0.6, 0.3, 0.1])
     columns = {}
     for at in range(shape.numbers):
@@ -102,7 +102,7 @@ def theirs(command: str, data: Path) -> Cost:
 
 
 def check_predictions(*_: Cost) -> None:
-    """The script imputes blanks where we leave them out, so a few rows differ."""
+    """The script imputes missing values where we leave them out, so a few rows differ."""
     mine, others = (
         csv.open_csv(FOLDER / name).read_next_batch()[:1000] for name in ("ours.csv", "theirs.csv")
     )

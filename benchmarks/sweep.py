@@ -165,19 +165,19 @@ def untidy_data() -> Iterator[Case]:
     for sort, convert in {"NumPy": np.asarray, "pandas": pd.Series, "list of": np.ndarray.tolist}.items():
         yield next(both("GaussianNB", f"500k x 24, {sort} string labels", with_labels(convert, numbers)))
     imputed = {"scikit-learn pipeline": lambda: make_pipeline(SimpleImputer(), naive_bayes.GaussianNB())}
-    blanks = partial(inputs.numbers, 500_000, 24, 2, 0.3)
-    yield from both("GaussianNB", "500k x 24, 30% blanks", blanks, imputed, mostly_same_classes)
+    missing = partial(inputs.numbers, 500_000, 24, 2, 0.3)
+    yield from both("GaussianNB", "500k x 24, 30% missing", missing, imputed, mostly_same_classes)
     frames = {
         "100 x 20": partial(inputs.mixed_frame, 100, levels=5),
-        "200k x 20, 30% blanks, non-ASCII": partial(
-            inputs.mixed_frame, 200_000, blanks=0.3, word="Größe東京"
+        "200k x 20, 30% missing, non-ASCII": partial(
+            inputs.mixed_frame, 200_000, missing=0.3, word="Größe東京"
         ),
         "500k x 12, 100,000 categories": partial(inputs.mixed_frame, 500_000, 10, 2, 100_000),
     }
     for shape, data in frames.items():
         for call, race in (("fit", fit_mixed), ("predict_proba", predict_mixed)):
             yield Case(
-                f"NaiveBayes, strings and blanks, {shape}: {call}",
+                f"NaiveBayes, strings and missing values, {shape}: {call}",
                 partial(race, data, BY_HAND),
                 2,
                 shape != "100 x 20",
