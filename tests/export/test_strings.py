@@ -89,7 +89,9 @@ def test_a_large_vocabulary(scorer):
 
 
 def test_no_texts(scorer):
-    assert scorer.score(text_model(po.Text()), pd.DataFrame({"note": SENTENCES})[:0]).shape == (0, 5)
+    assert scorer.score(
+        text_model(po.Text()), pd.DataFrame({"note": SENTENCES}, dtype="string")[:0]
+    ).shape == (0, 5)
 
 
 def test_a_cap_applies_to_the_whole_text(scorer):

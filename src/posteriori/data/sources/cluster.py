@@ -92,6 +92,7 @@ class Partitions(Source):
             # Each wave doubles the partitions read, so that many small ones take few rounds.
             wave, waiting = waiting[: len(heads) + 1], waiting[len(heads) + 1 :]
             heads += dask.compute(*(dask.delayed(_head)(partition, lacking) for partition in wave))
+        heads = [head for head in heads if len(head)] or heads[:1]  # an empty one may be of other types
         return as_table(np.concatenate(heads) if self.is_array else pd.concat(heads, ignore_index=True))
 
     def preview(self, columns: Names) -> Table:
