@@ -48,10 +48,9 @@ def predict_mixed(
     ours, new = po.NaiveBayes().fit(frame, y), frame[:rows]
     peers = {name: partial(model.predict_proba, new) for name, model in fitted.items()}
 
-    def check(*results: np.ndarray) -> None:
-        if rows:  # one row may be a close call
-            results = tuple(model.predict_proba(frame) for model in (ours, *fitted.values()))
-        mostly_same_classes(*results)
+    def check(*_: np.ndarray) -> None:
+        for model in fitted.values():  # on many rows, since one may be a close call
+            mostly_same_classes(ours.predict_proba(frame[:1000]), model.predict_proba(frame[:1000]))
 
     return Race(lambda: ours.predict_proba(new), peers, check)
 

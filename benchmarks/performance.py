@@ -31,7 +31,7 @@ TITLES = {
     "cluster": "Clusters",
 }
 CHARTED = ("engine", "classical", "sweep")  # those that race scikit-learn and river in one process
-CALLS = {"fit": "#2b6cb0", "predict": "#dd8a1a", "update, explain, cross-validate, save": "#718096"}
+CALLS = {"fit": "#2b6cb0", "predict": "#dd8a1a", "update, explain, cross-validate": "#718096"}
 # The races that the page shows, by the start of their names. The results files have all.
 MAIN_JOBS = (
     "GaussianNB, 1M x 50, 5 classes",
@@ -52,7 +52,7 @@ Results = dict[str, Result]
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:,.0f}x" if ratio >= 9.95 else f"{ratio:.1f}x" if ratio >= 0.95 else f"{ratio:.2f}x"
+    return f"{ratio:,.0f}x" if ratio >= 9.95 else f"{ratio:.1f}x" if ratio >= 1 else f"{ratio:.2f}x"
 
 
 def table(header: str, rows: list[list[str]]) -> str:

@@ -15,6 +15,7 @@ A benchmark is a list of cases handed to ``main``::
 """
 
 import argparse
+import compileall
 import gc
 import json
 import time
@@ -27,6 +28,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+import posteriori
 from posteriori.runtime.threads import thread_limit
 
 RESULTS = Path(__file__).parent / "results"
@@ -188,6 +190,8 @@ def main(suite: str, cases: Iterable[Case]) -> None:
             print(describe(name, results[name]))
         return
     warnings.simplefilter("ignore")
+    # pip writes the bytecode of what it installs, as it did for the peers, but not that of a checkout.
+    compileall.compile_dir(Path(posteriori.__file__).parent, quiet=1)
     started = time.time()
     fresh_since = started - 60 * options.older_than
     due = [case for case in chosen if results.get(case.name, {}).get("measured_at", 0) <= fresh_since]
